@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,10 @@ class Disease:
     osteoporosis: float = 0.3  # 0 to 1
     anchors: int = 0
     prosthesis: bool = False
+    dislocation: float = 0.0  # forwards, or backwards if negative; 1 leaves the head just beyond the rim
+    contrast: float = 0.0  # HU of the fluid injected for an arthrogram
+    deposit: float = 0.0  # radius of calcium in the cuff
+    wasting: float = 0.0  # how much nearer the ribs lie to the blade
 
     @classmethod
     def random(cls, rng: np.random.Generator, arthritic: bool) -> Disease:
@@ -54,6 +58,17 @@ class Disease:
             gas=rng.random() < 0.25,
             osteoporosis=rng.random(),
             prosthesis=rng.random() < 0.05,
+        )
+
+    def with_pitfalls(self, rng: np.random.Generator) -> Disease:
+        """Some of what can be mistaken for bone, or puts a bone where it is not expected."""
+        dislocated, injected, calcified, wasted = rng.random(4) < (0.07, 0.27, 0.15, 0.45)
+        return replace(
+            self,
+            dislocation=dislocated * rng.uniform(0.8, 1.3) * rng.choice([1, 1, 1, -1]),
+            contrast=injected * float(np.exp(rng.uniform(np.log(300), np.log(2800)))),
+            deposit=calcified * rng.uniform(2, 6),
+            wasting=wasted * rng.uniform(2, 10),
         )
 
 
@@ -95,16 +110,27 @@ class DiseasedShoulder:
         self.anchors = [(self.centre + rng.normal(0, 11, 3), rng.uniform(1.5, 3)) for _ in range(disease.anchors)]
         recesses = [unit(rng.normal(0, 0.7, 3) - joint.superior - joint.lateral) for _ in range(disease.loose_bodies)]
         self.loose_bodies = [(self.centre + (joint.head.radius + 9) * way, rng.uniform(2, 6)) for way in recesses]
+        self.deposits = self._cuff_deposits(humerus, rng) if disease.deposit else []
 
     def _seat_head(self, scapula: np.ndarray) -> np.ndarray:
         """Slide the head across the glenoid, then in until it touches, and on by the depth of the wear."""
         joint, disease = self.anatomy.joint, self.disease
+        if disease.dislocation:
+            across = disease.dislocation * joint.anterior - 0.35 * max(disease.dislocation, 0) * joint.superior
+            return (joint.head.radius + 10) * (across - 0.45 * abs(disease.dislocation) * joint.lateral)
         slide = disease.superior_shift * joint.superior - disease.posterior_shift * joint.anterior
         face = scapula[np.linalg.norm(scapula - joint.glenoid, axis=1) < 16] - (joint.head.centre + slide)
         depth = face @ joint.lateral
         reach = (joint.head.radius + disease.joint_space) ** 2 - ((face**2).sum(axis=1) - depth**2)
         touching = np.percentile((depth + np.sqrt(np.maximum(reach, 0))), 90)
         return slide + (touching - disease.erosion - disease.flattening) * joint.lateral
+
+    def _cuff_deposits(self, humerus: np.ndarray, rng: np.random.Generator) -> list[Ball]:
+        """A cluster in the tendons over the greater tuberosity."""
+        joint, radius = self.anatomy.joint, self.disease.deposit
+        way = unit(joint.lateral - joint.shaft + rng.normal(0, 0.4, 3))
+        middle = _nearest(humerus, joint.head.centre + 30 * way) + self.shift + (radius + 1) * way
+        return [(middle + rng.normal(0, 0.6 * radius, 3), radius * rng.uniform(0.5, 1)) for _ in range(3)]
 
     def _head_ridge(self, humerus: np.ndarray, rng: np.random.Generator) -> list[Ball]:
         """A collar around the articular margin, longest below, where it droops along the shaft."""
@@ -131,14 +157,16 @@ class DiseasedShoulder:
                 balls += _spur(base, unit(way + 0.3 * joint.lateral), length, thickness)
         return balls
 
+    def on_chest(self, points: np.ndarray) -> np.ndarray:
+        """Where points lie in the chest wall, which wasting has brought back towards the blade."""
+        return points + (self.disease.wasting * self.anatomy.joint.anterior).astype(np.float32)
+
     def distances(self, points: np.ndarray, roughness: np.ndarray) -> dict[str, np.ndarray]:
         """Signed distances to each bone, which never overlap. `roughness` is unit noise at the points."""
         joint, disease, bones = self.anatomy.joint, self.disease, self.anatomy.bones
         unshifted = points - self.shift.astype(np.float32)
-        found = {
-            name: sample_distance(bone.distance, unshifted if name == "humerus" else points)
-            for name, bone in bones.items()
-        }
+        own_points = {"humerus": unshifted, "other": self.on_chest(points)}
+        found = {name: sample_distance(bone.distance, own_points.get(name, points)) for name, bone in bones.items()}
         humerus, scapula = found["humerus"], found["scapula"]
         offset = points - self.centre.astype(np.float32)
         by_joint = np.einsum("ij,ij->i", offset, offset) < _REACH**2
@@ -154,6 +182,8 @@ class DiseasedShoulder:
             facing = np.clip(unit(offset[near]) @ -joint.lateral * 4 - 1.6, 0, 1)
             humerus[near] = np.maximum(humerus[near], np.minimum(worn, humerus[near] + disease.flattening * facing))
         gap = disease.joint_space + (0.25 * np.maximum(roughness, 0) if disease.sclerosis else 0)
+        if disease.dislocation:  # the rim dents the head, and not the other way round
+            found["humerus"] = humerus = np.maximum(humerus, gap - scapula)
         found["scapula"] = np.maximum(scapula, gap - humerus)
         shoulder = np.minimum(humerus, found["scapula"])
         found["clavicle"] = np.maximum(found["clavicle"], 1.2 + 0.5 * roughness.clip(-2, 2) - shoulder)

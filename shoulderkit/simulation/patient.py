@@ -6,6 +6,7 @@ from shoulderkit.anatomy.vectors import ramp
 from shoulderkit.imaging.segmentation import BONES
 from shoulderkit.imaging.volume import Grid, moved
 from shoulderkit.simulation.anatomy import Anatomy
+from shoulderkit.simulation.arthrogram import Arthrogram
 from shoulderkit.simulation.disease import Disease, DiseasedShoulder, distance_to_balls
 from shoulderkit.simulation.fields import Noise, filled, sample
 
@@ -41,6 +42,7 @@ class Patient:
         self._blade = rng.uniform(0.25, 1.0) ** 2
         self._growth_line = rng.uniform(0, 220), rng.uniform(-4, 4)
         self._joint_fluid = rng.uniform(20, 130)
+        self._arthrogram = Arthrogram(self.shoulder, rng) if disease.contrast else None
 
     @property
     def joint_centre(self) -> np.ndarray:
@@ -73,7 +75,7 @@ class Patient:
         voxel, points = float(grid.spacing.mean()), self._points(grid)
         noise = {name: field.on(grid).ravel() for name, field in self._noise.items()}
         distances = self.shoulder.distances(points, noise["rough"])
-        hounsfield = sample(self.shoulder.anatomy.surroundings, points, outside=-1000)
+        hounsfield = sample(self.shoulder.anatomy.surroundings, self.shoulder.on_chest(points), outside=-1000)
         hounsfield += np.where(np.abs(hounsfield) < 150, 7 * noise["rough"] + 6 * noise["fine"], 0)
         self._paint_joint(hounsfield, points, distances, noise, voxel)
         bone, covered = np.zeros_like(hounsfield), np.zeros_like(hounsfield)
@@ -96,6 +98,8 @@ class Patient:
         at = np.flatnonzero(np.minimum(humerus, scapula) < 11)
         nearest, span = np.minimum(humerus[at], scapula[at]), humerus[at] + scapula[at]
         values = np.where((nearest < 3) & (hounsfield[at] < -150), -60, hounsfield[at])
+        if self.shoulder.disease.wasting:  # a rib may touch the blade, but not pass through it
+            values -= np.maximum(values - 60, 0) * ramp(nearest, 1.5, 0.5)
         values += (self._joint_fluid - values) * ramp(span, 7, 4)
         if self.shoulder.disease.gas:
             pocket = ramp(span, 5, 3) * ramp(noise["patch"][at], -0.2, 0.4) * ramp(nearest, -0.2, 0.4)
@@ -104,7 +108,12 @@ class Patient:
             body = distance_to_balls(points[at], self.shoulder.loose_bodies) + 0.6 * noise["rough"][at]
             body = np.maximum(body, 1.2 - nearest)
             values += (0.55 * self._cortex - values) * (filled(body, voxel) - 0.6 * filled(body + 1.2, voxel))
+        if self.shoulder.deposits:
+            lump = np.maximum(distance_to_balls(points[at], self.shoulder.deposits) + noise["rough"][at], 1.2 - nearest)
+            values += (0.5 * self._cortex * np.exp(0.4 * noise["wide"][at]) - values) * filled(lump, voxel)
         hounsfield[at] = values
+        if self._arthrogram:
+            self._arthrogram.paint(hounsfield, points, distances, noise, voxel)
 
     def _bone(self, name: str, points: np.ndarray, field: dict[str, np.ndarray], voxel: float) -> np.ndarray:
         """The bone's part of each voxel's density: a cortex of varying thickness around patchy marrow."""

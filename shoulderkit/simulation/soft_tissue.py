@@ -44,6 +44,7 @@ def paint_surroundings(
 
     sparse = grid[(slice(None, None, 3),) * 3]
     solid = resample(Volume(core | skeleton, grid.affine), sparse) > 0.02
+    solid |= ndimage.binary_closing(solid, iterations=4)  # or the armpit and the head's place would hold air
     outside = ndimage.gaussian_filter(ndimage.distance_transform_edt(~solid, sampling=3 * _SPACING), 1.2)
     skin = resample(Volume(outside, sparse.affine), grid, outside=99) - rng.uniform(4, 22) * (1 + 0.15 * patches)
 

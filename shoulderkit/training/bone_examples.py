@@ -52,6 +52,8 @@ class BoneExamples:
         doubtful = np.zeros(self.grid.shape, bool)
         if rng.random() < self._real_share:
             hounsfield, shares, doubtful = self._real(rng)
+            if rng.random() < 0.25:
+                hounsfield = augment.thin_bone(hounsfield, shares.sum(axis=0), self.grid, rng)
             hounsfield = augment.change_density(hounsfield, rng)
             protocol = replace(
                 protocol, blur=protocol.blur / 2, sharpening=protocol.sharpening / 2, noise=protocol.noise * 0.6
@@ -62,6 +64,12 @@ class BoneExamples:
             hounsfield, shares = hounsfield.astype(np.float32), stored * np.float32(1 / 255)
         if rng.random() < 0.25:
             augment.add_clutter(hounsfield, shares.sum(axis=0), self.grid, rng)
+        if rng.random() < 0.08 and not doubtful.any():
+            augment.add_fractures(hounsfield, shares, self.grid, rng)
+        if rng.random() < 0.06:
+            augment.add_metal(hounsfield, self.grid, rng)
+        if rng.random() < 0.1:  # a low dose, or a large patient
+            protocol = replace(protocol, noise=rng.uniform(60, 160))
         if not self.fine:
             protocol = replace(protocol, noise=protocol.noise / 2)
             if rng.random() < 0.15:
@@ -106,7 +114,7 @@ class BoneExamples:
         placement = np.eye(4)
         placement[:3, :3] = augment.random_pose(rng, size=np.sqrt(23.5 / anatomy.joint.head.radius))
         placement[:3, 3] = -placement[:3, :3] @ centre
-        disease = Disease.random(rng, arthritic=rng.random() < (0.75 if at_joint else 0.5))
+        disease = Disease.random(rng, arthritic=rng.random() < (0.75 if at_joint else 0.5)).with_pitfalls(rng)
         hounsfield, shares = Patient(anatomy, disease, rng, placement, rng.uniform(0.5, 3.5)).render(self.grid)
         if not self.fine:
             named = (shares > COARSE_SHARE) & (shares == shares.max(axis=0))
