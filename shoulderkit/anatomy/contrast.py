@@ -7,7 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from shoulderkit.anatomy import thresholds as limit
-from shoulderkit.anatomy.muscle import commonest, eroded, in_columns, resampled_mask
+from shoulderkit.anatomy.muscle import commonest, eroded, resampled_mask
+from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.volume import Grid, Volume
 
 _SPACING, _REACH_MM = 2.0, 60.0
@@ -29,7 +30,7 @@ class Surroundings:
 def surroundings(scan: Volume, bones: Iterable[Volume], joint: np.ndarray, side: str) -> Surroundings:
     centre = joint + np.array([_LATERAL_MM if side == "left" else -_LATERAL_MM, -_FORWARD_MM, 0])
     grid = Grid.covering(centre[None], _SPACING, _REACH_MM + _FROM_AIR_MM / 2)
-    hounsfield = ndimage.gaussian_filter(in_columns(scan, grid, outside=-1000), 0.5)
+    hounsfield = ndimage.gaussian_filter(resample(scan, grid, outside=-1000), 0.5)
     bone = np.zeros(grid.shape, bool)
     for mask in bones:
         if (near := mask[mask.grid.box_around(grid.corners())]).array.size:

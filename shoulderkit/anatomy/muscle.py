@@ -4,7 +4,6 @@ Blur, thick slices and noise move density between voxels but keep its mean, so t
 the streaks are. Only voxels well inside the outline count; those at the border take the value of the muscle beneath.
 """
 
-import itertools
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,7 +21,6 @@ _FINEST_MM = 0.79  # finer voxels are averaged to 1 mm
 _THICK_MM = 1.99  # coarser ones are not smoothed
 _MARGIN_MM = 6.0
 _CELL_MM = 4.0
-_COLUMN_VOXELS = 100
 _LEAST_CORE_ML = 0.5
 _PATCH_MM, _NOISE_PLANES = 12.0, 12
 
@@ -36,19 +34,9 @@ def respaced(grid: Grid, spacing: ArrayLike, margin: float = 0.0) -> Grid:
     return Grid(tuple(shape.astype(int).tolist()), grid.affine @ scaling)
 
 
-def in_columns(volume: Volume, grid: Grid, outside: float = 0.0) -> np.ndarray:
-    """As `resample`, whose cost for each voxel grows with the width: narrow columns of a fine scan are quicker."""
-    width = max(int(_COLUMN_VOXELS * np.median(volume.grid.spacing) / grid.spacing.min()), 16)
-    values = np.empty(grid.shape, np.float32)
-    for row, column in itertools.product(*(range(0, size, width) for size in grid.shape[1:])):
-        box = np.s_[:, row : row + width, column : column + width]
-        values[box] = resample(volume, grid[box], outside)
-    return values
-
-
 def resampled_mask(mask: Volume, grid: Grid) -> np.ndarray:
     """Of a mask that was cropped to its outline."""
-    return in_columns(mask.padded(), grid) >= 0.499  # an exact half must not be left to rounding
+    return resample(mask.padded(), grid) >= 0.499  # an exact half must not be left to rounding
 
 
 def eroded(mask: np.ndarray, spacing: np.ndarray, millimetres: float) -> np.ndarray:
@@ -110,7 +98,7 @@ class Muscle:
     def of(cls, scan: Volume, mask: Volume) -> "Muscle":
         own = mask.upright().grid
         grid = respaced(own, np.where(own.spacing < _FINEST_MM, 1.0, own.spacing), _MARGIN_MM)
-        return cls(grid, resampled_mask(mask, grid), in_columns(scan, grid, outside=-1000))
+        return cls(grid, resampled_mask(mask, grid), resample(scan, grid, outside=-1000))
 
     def isotropic(self) -> Volume:
         """The mask on 1 mm voxels, since a shape's features depend on its grid."""

@@ -1,10 +1,14 @@
 """Moving a volume to another grid."""
 
+import math
+
 import numpy as np
 
 from shoulderkit.imaging.volume import Grid, Volume
 
 _PARALLEL_TOLERANCE = 0.02  # voxels of drift across the whole grid
+_BAND_VOXELS = (12, 32, 64)  # taken at once along each axis, so that a voxel's cost does not grow with the grid
+_Band = tuple[slice, slice, np.ndarray]  # rows, the voxels that they sample, and their weights
 
 
 def resample(volume: Volume, grid: Grid, outside: float = 0.0, average: bool = True) -> np.ndarray:
@@ -54,20 +58,43 @@ def _along_axes(
     array: np.ndarray, steps: np.ndarray, starts: np.ndarray, shape: tuple[int, ...], outside: float, average: bool
 ) -> np.ndarray:
     positions = [start + step * np.arange(n) for start, step, n in zip(starts, steps, shape, strict=True)]
-    weights = [axis_weights(*axis) for axis in zip(positions, array.shape, steps * average, strict=True)]
+    # Slabs keep a whole-body scan from ever being held as floats.
+    bands = [
+        _bands(position, size, step * average, max(int(width / max(step, 1)), 1))
+        for position, size, step, width in zip(positions, array.shape, steps, _BAND_VOXELS, strict=True)
+    ]
     result = np.empty(shape, np.float32)
-    # Slabs keep a whole-body scan from ever being held as floats, and the first matrix narrow.
-    slab = max(int(24 / max(steps[0], 1)), 1)
-    for first in range(0, shape[0], slab):
-        rows = weights[0][first : first + slab]
-        used = np.flatnonzero(rows.any(axis=0))
-        span = slice(used[0], used[-1] + 1)
+    for rows, span, weights in bands[0]:
         part = np.ascontiguousarray(array[span], np.float32)
         for axis in np.argsort(-steps, kind="stable"):
-            part = apply_along(rows[:, span] if axis == 0 else weights[axis], part, axis)
-        result[first : first + slab] = part
+            part = apply_along(weights, part, 0) if axis == 0 else _apply_bands(bands[axis], part, axis)
+        result[rows] = part
     for axis, (position, size) in enumerate(zip(positions, array.shape, strict=True)):
         np.moveaxis(result, axis, 0)[np.abs(position - (size - 1) / 2) > size / 2 + 1e-3] = outside
+    return result
+
+
+def _bands(positions: np.ndarray, size: int, step: float, count: int) -> list[_Band]:
+    """`axis_weights`, `count` rows at a time and without the columns that are zero."""
+    bands, reach = [], max(step, 1.0) / 2 + 1
+    for first in range(0, len(positions), count):
+        own = np.clip(positions[first : first + count], 0, size - 1)
+        start, stop = max(math.ceil(own.min() - reach), 0), min(math.floor(own.max() + reach) + 1, size)
+        bands.append(
+            (slice(first, first + len(own)), slice(start, stop), axis_weights(own - start, stop - start, step))
+        )
+    return bands
+
+
+def _apply_bands(bands: list[_Band], array: np.ndarray, axis: int) -> np.ndarray:
+    """Along the second or the last axis."""
+    result = np.empty((*array.shape[:axis], bands[-1][0].stop, *array.shape[axis + 1 :]), np.float32)
+    lines, filled = (own.reshape(-1, own.shape[2]) for own in (array, result))
+    for rows, span, weights in bands:
+        if axis == 1:
+            np.matmul(weights, array[:, span], out=result[:, rows])
+        else:
+            np.matmul(lines[:, span], weights.T, out=filled[:, rows])
     return result
 
 
