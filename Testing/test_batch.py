@@ -445,7 +445,7 @@ def test_two_runs_cannot_share_an_output(here):
 
 def test_processes_take_the_gpus_in_turn(tmp_path, monkeypatch):
     cards = [devices.Device(f"cuda:{number}", "a card", 10**9, 10**9) for number in range(2)]
-    monkeypatch.setattr(devices, "gpus", lambda: cards)
+    monkeypatch.setattr(devices, "_candidates", lambda request: cards)
     monkeypatch.setattr(gpus.tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(gpus, "_held", [])
     new_process = gpus.own_device.__wrapped__

@@ -2,6 +2,8 @@ import json
 import shutil
 import subprocess
 import sys
+import weakref
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -103,6 +105,43 @@ def test_the_torch_engine_agrees_with_the_cpu_engine(job, monkeypatch, device):
     assert dice(Predictor(GPU)(*arguments) > 127, expected) > 0.99
 
 
+@pytest.mark.parametrize(
+    ("error", "raised"),
+    [
+        (torch.OutOfMemoryError("CUDA out of memory"), MemoryError),
+        (RuntimeError("CUDA error: out of memory"), MemoryError),
+        (RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"), MemoryError),
+        (RuntimeError("GET was unable to find an engine to execute this computation"), MemoryError),
+        (RuntimeError("CUDA error: an illegal memory access was encountered"), RuntimeError),
+    ],
+)
+def test_each_way_that_a_gpu_runs_out_of_memory_is_known_and_frees_the_attempt(monkeypatch, error, raised):
+    network, held = load_model("bones").networks["coarse"], []
+    engine = TorchEngine(network.weights, network.architecture, "cpu")
+
+    def fail(batch):
+        held.append(weakref.ref(batch))
+        raise type(error)(*error.args)
+
+    monkeypatch.setattr(engine, "_run", fail)
+    with pytest.raises(raised) as caught:
+        engine(np.zeros((8, 8, 8, 8))[..., ::-1])
+    assert (held[0]() is None) == (caught.type is MemoryError)
+
+
+def test_a_full_gpu_is_passed_over_and_only_the_one_asked_for_is_touched(monkeypatch):
+    touched, second = [], replace(GPU, name="cuda:1")
+    monkeypatch.setattr(devices, "_lacking", lambda: None)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(devices, "_tried", lambda n: touched.append(n) or ["it is full", second][n])
+    assert choose_device("cuda:1") == second and touched == [1]
+    assert choose_device("auto") == second
+    with pytest.raises(RefusedInput, match="it is full"):
+        choose_device("cuda:0")
+    with pytest.raises(RefusedInput, match="no GPU of that number"):
+        choose_device("cuda:2")
+
+
 def test_the_cpu_path_loads_neither_torch_nor_telemetry(tmp_path):
     script = (
         "import sys, shoulderkit; shoulderkit.demo(sys.argv[1], device='cpu');"
@@ -113,7 +152,7 @@ def test_the_cpu_path_loads_neither_torch_nor_telemetry(tmp_path):
 
 def test_a_gpu_that_cannot_be_used_is_explained(monkeypatch):
     monkeypatch.setattr(devices, "has_gpu_driver", lambda: True)
-    monkeypatch.setattr(devices, "gpu_obstacle", lambda: "this build of torch cannot use the GPU")
+    monkeypatch.setattr(devices, "_lacking", lambda: "this build of torch cannot use the GPU")
     assert "this build of torch" in choose_device("auto").note
     with pytest.raises(RefusedInput, match="this build of torch"):
         choose_device("cuda:1")

@@ -70,6 +70,8 @@ class Swin:
     size: int
     fold: ClassVar[int] = 1
     inputs: ClassVar[int] = 1
+    priors: ClassVar[int] = 0
+    stride: ClassVar[int] = 1
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,11 @@ def unfold(channels: np.ndarray, factor: int) -> np.ndarray:
 
 def encode(hounsfield: np.ndarray, factor: int, hints: np.ndarray | None = None) -> np.ndarray:
     """A network's input. `hints` lie on the folded grid already."""
-    image = fold(scale_hounsfield(hounsfield)[None], factor)
+    return encode_scaled(scale_hounsfield(hounsfield), factor, hints)
+
+
+def encode_scaled(scaled: np.ndarray, factor: int, hints: np.ndarray | None = None) -> np.ndarray:
+    image = fold(scaled[None], factor)
     return image if hints is None else np.concatenate([image, 2 * hints])
 
 

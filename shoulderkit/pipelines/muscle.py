@@ -9,7 +9,6 @@ from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import BONES, SIDES, Segmentation, Side
 from shoulderkit.imaging.volume import Grid, Volume, bounding_box, to_right
-from shoulderkit.networks.architecture import Swin
 from shoulderkit.pipelines.bones import Bones
 from shoulderkit.pipelines.cleaning import HALF
 from shoulderkit.pipelines.muscle_prior import Prior
@@ -19,6 +18,7 @@ from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.runtime.devices import choose_device
 from shoulderkit.runtime.inference import CERTAIN, Predictor
 from shoulderkit.runtime.models import Model, Network
+from shoulderkit.runtime.windows import predictor_for
 
 _SMALLEST_ML = 2.0
 _SURE = 0.8  # a further piece's mean probability
@@ -34,13 +34,14 @@ def find_deltoids(
     progress: Progress = silent,
 ) -> Bones:
     """`bones` with `deltoid_<side>` added, for each side that has a humerus, a scapula and some of the muscle."""
-    predict, segments, outlines = Predictor(choose_device(device)), dict(bones.segments), []
+    network = model.networks["muscle"]
+    predict, segments, outlines = predictor_for(network, choose_device(device)), dict(bones.segments), []
     sides = [own for own in SIDES if side in (None, own) and as_right(bones, own)]
     for number, own in enumerate(sides):
         step = portion(progress, number / len(sides), (number + 1) / len(sides), f"Outlining the {own} deltoid")
         name, flip = f"deltoid_{own}", to_right(own)
         volume = Volume(scan.volume.array, flip @ scan.volume.affine)
-        found = deltoid_probability(volume, Prior.of(as_right(bones, own)), model.networks["muscle"], predict, step)
+        found = deltoid_probability(volume, Prior.of(as_right(bones, own)), network, predict, step)
         if found is None:
             continue
         found = Volume(found.array, flip @ found.affine)
@@ -68,15 +69,11 @@ def deltoid_probability(
     design = network.architecture
     in_view = scan.grid.corners()
     corners = np.clip(prior.corners, in_view.min(axis=0) - 8, in_view.max(axis=0) + 8)
-    grid = Grid.covering(
-        corners, design.spacing, multiple=2 if isinstance(design, Swin) else design.fold * design.stride
-    )
-    if isinstance(design, Swin):
-        grid = Grid.upright([max(n, design.size) for n in grid.shape], design.spacing, corners.mean(axis=0))
+    grid = Grid.covering(corners, design.spacing, multiple=design.fold * design.stride)
     hounsfield = resample(scan, grid, outside=-1000)
     small = Grid.upright([n // design.fold for n in grid.shape], design.spacing * design.fold, corners.mean(axis=0))
     body = hounsfield[(slice(None, None, design.fold),) * 3] > _BODY_HU
-    hints = None if isinstance(design, Swin) else prior.on(small)
+    hints = prior.on(small) if design.priors else None
     probability = predict(network, hounsfield, body, hints, progress)[0]
     found = Volume(probability, grid.affine)[bounding_box(probability > HALF, margin=2)]
     return _cleaned(found, scan.grid) if found.array.size else None

@@ -1,24 +1,23 @@
 """Running a network over a crop, or over a volume of any size within the device's memory."""
 
-import itertools
-import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-from shoulderkit.networks.architecture import HEADS, Classifier, Swin
-from shoulderkit.networks.encoding import encode, encode_joint, scale_soft_tissue, unfold
+from shoulderkit.imaging.volume import bounding_box
+from shoulderkit.networks.architecture import HEADS, Classifier
+from shoulderkit.networks.encoding import encode, encode_joint, unfold
 from shoulderkit.progress import Progress, silent
-from shoulderkit.runtime.devices import Device, choose_device, cpu
+from shoulderkit.runtime.devices import Device, choose_device, cpu, fp32_only
 from shoulderkit.runtime.models import Network
-from shoulderkit.runtime.tiles import plan_tiles
+from shoulderkit.runtime.tiles import plan_tiles, unfolded
 
 Engine = Callable[[np.ndarray], np.ndarray]
 CERTAIN = 255  # probabilities are kept as bytes
-_CONTEXT = 8  # folded voxels around each tile
 _BYTES_PER_FEATURE = 40  # at the peak, for each voxel and channel of the first level
 _BUDGET_BYTES = 600e6  # the same on every device with room, so that all give the same tiles
 _SMALLEST_TILE = 40**3
@@ -27,14 +26,15 @@ _WORTH_A_GPU = 64  # voxels along a crop; on a smaller one, the CPU is done long
 
 @lru_cache(maxsize=8)
 def engine_for(network: Network, device: str) -> Engine:
+    # A classifier's probability is shown as it is, so the rounding of bf16 would show too.
+    exact = fp32_only() or isinstance(network.architecture, Classifier)
     if device == "cpu":
         from shoulderkit.runtime.openvino_engine import OpenVinoEngine
 
-        # A probability is shown as it is, so the rounding of bf16 would show too.
-        return OpenVinoEngine(network.weights, exact=isinstance(network.architecture, Classifier))
+        return OpenVinoEngine(network.weights, exact)
     from shoulderkit.runtime.torch_engine import TorchEngine
 
-    return TorchEngine(network.weights, network.architecture, device)
+    return TorchEngine(network.weights, network.architecture, device, exact)
 
 
 def release_memory() -> None:
@@ -56,24 +56,14 @@ def classify(network: Network, crop: np.ndarray, device: str = "auto") -> dict[s
     return {head: own for head, own in found.items() if head in design.labelled + design.simulated}
 
 
-def _slide(network: Network, hounsfield: np.ndarray, device: str, progress: Progress = silent) -> np.ndarray:
-    """As a Predictor does, for a network that takes cubes of one size. The volume is at least that large."""
-    size, engine = network.architecture.size, engine_for(network, device)
-    taper = np.hanning(size + 2)[1:-1].astype(np.float32)
-    weight = taper[:, None, None] * taper[:, None] * taper
-    starts = [np.linspace(0, n - size, math.ceil((n - size) / (0.75 * size)) + 1).astype(int) for n in hounsfield.shape]
-    windows = [tuple(slice(a, a + size) for a in corner) for corner in itertools.product(*starts)]
-    total = np.zeros((len(network.architecture.classes), *hounsfield.shape), np.float32)
-    weights = np.zeros(hounsfield.shape, np.float32)
-    for number, window in enumerate(windows):
-        progress(number / len(windows), "Running the network")
-        total[:, *window] += weight * engine(scale_soft_tissue(hounsfield[window])[None])
-        weights[window] += weight
-    return (total / weights * CERTAIN + 0.5).astype(np.uint8)
-
-
 class Predictor:
-    """Short of memory, it takes smaller tiles and then the CPU; `device` tells where it ended."""
+    """Runs a U-Net over a CT. Short of memory, it takes smaller tiles and then the CPU; `device` tells where it ended.
+
+    A subclass for another kind of image replaces `_encode`, `_blank` and `_store`; one for another kind of network
+    replaces `_limits` and `_run`.
+    """
+
+    context = 8  # folded voxels around each tile
 
     def __init__(self, device: Device) -> None:
         self.device = device
@@ -81,48 +71,61 @@ class Predictor:
     def __call__(
         self,
         network: Network,
-        hounsfield: np.ndarray,
+        values: np.ndarray,
         wanted: np.ndarray,
         hints: np.ndarray | None = None,
         progress: Progress = silent,
     ) -> np.ndarray:
         """Each class's probability, 0 to CERTAIN, in and around the `wanted` voxels of the folded grid; 0 elsewhere."""
-        design, budget = network.architecture, min(_BUDGET_BYTES, self.device.free_bytes / 2)
-        limit = 0 if isinstance(design, Swin) else int(budget / _BYTES_PER_FEATURE / design.widths[0])
-        while True:
-            try:
-                if isinstance(design, Swin):
-                    return _slide(network, hounsfield, self.device.name, progress)
-                return self._tiled(network, hounsfield, wanted, hints, max(limit, _SMALLEST_TILE), progress)
-            except MemoryError:
-                if limit > _SMALLEST_TILE:
-                    limit //= 3
-                elif self.device.name != "cpu":
-                    self.device = cpu("The CPU was used because the GPU ran out of memory.")
-                    return self(network, hounsfield, wanted, hints, progress)
-                else:
-                    raise
+        design, device = network.architecture, self.device.name
+        for limit in self._limits(design):
+            with suppress(MemoryError):
+                return self._run(engine_for(network, device), design, values, wanted, hints, limit, progress)
+        if device == "cpu":
+            raise MemoryError("the computer is out of memory")
+        self.device = cpu("The CPU was used because the GPU ran out of memory.")
+        return self(network, values, wanted, hints, progress)
 
-    def _tiled(
+    def _limits(self, design: Any) -> Iterator[int]:
+        """The most voxels in a tile, for each attempt."""
+        limit = int(min(_BUDGET_BYTES, self.device.free_bytes / 2) / _BYTES_PER_FEATURE / design.widths[0])
+        while limit > _SMALLEST_TILE:
+            yield limit
+            limit //= 3
+        yield _SMALLEST_TILE
+
+    def _run(
         self,
-        network: Network,
-        hounsfield: np.ndarray,
+        engine: Engine,
+        design: Any,
+        values: np.ndarray,
         wanted: np.ndarray,
         hints: np.ndarray | None,
         limit: int,
         progress: Progress,
     ) -> np.ndarray:
-        architecture, engine = network.architecture, engine_for(network, self.device.name)
-        factor = architecture.fold
-        probabilities = np.zeros((len(architecture.classes), *hounsfield.shape), np.uint8)
-        tiles = plan_tiles(wanted, _CONTEXT, architecture.stride, limit)
-        for number, tile in enumerate(tiles):
-            progress(number / len(tiles), "Running the network")
-            window, core = (
-                tuple(slice(p.start * factor, p.stop * factor) for p in box) for box in (tile.window, tile.core)
-            )
-            folded = engine(encode(hounsfield[window], factor, None if hints is None else hints[:, *tile.window]))
-            kept = folded[:, *tile.core_in_window] * np.float32(CERTAIN)
-            kept += 0.5
-            probabilities[:, *core] = unfold(kept.astype(np.uint8), factor)
-        return probabilities
+        found, factor = self._blank(design, values), design.fold
+        # The largest first, so that the engine allocates once.
+        tiles = sorted(plan_tiles(wanted, self.context, design.stride, limit), key=lambda tile: -tile.voxels)
+        done, total = 0, sum(tile.voxels for tile in tiles)
+        for tile in tiles:
+            progress(done / total, "Running the network")
+            nearby = None if hints is None else hints[:, *tile.window]
+            folded = engine(self._encode(values[unfolded(tile.window, factor)], factor, nearby))
+            self._store(folded[:, *tile.core_in_window], design, found[:, *unfolded(tile.core, factor)])
+            done += tile.voxels
+        return found
+
+    def _encode(self, values: np.ndarray, factor: int, hints: np.ndarray | None) -> np.ndarray:
+        return encode(values, factor, hints)
+
+    def _blank(self, design: Any, values: np.ndarray) -> np.ndarray:
+        return np.zeros((len(design.classes), *values.shape), np.uint8)
+
+    def _store(self, folded: np.ndarray, design: Any, target: np.ndarray) -> None:
+        """Only where a class is present, which in most of a tile it is not."""
+        for own, shares in zip(np.split(folded, len(target)), target, strict=True):
+            box = bounding_box(own.max(axis=0) > 0.49 / CERTAIN)
+            if own[:, *box].size:
+                rounded = (own[:, *box] * np.float32(CERTAIN) + np.float32(0.5)).astype(np.uint8)
+                shares[unfolded(box, design.fold)] = unfold(rounded, design.fold)[0]

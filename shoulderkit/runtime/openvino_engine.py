@@ -1,6 +1,5 @@
 """Running a network on the CPU, without torch."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -19,7 +18,7 @@ class OpenVinoEngine:
         core = openvino.Core()
         # Pinned threads stall whenever anything else, such as Slicer, runs on their cores.
         settings = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
-        if exact or os.environ.get("SHOULDERKIT_PRECISION") == "fp32":
+        if exact:
             settings["INFERENCE_PRECISION_HINT"] = "f32"
         self._model = core.compile_model(core.read_model(weights.read_bytes()), "CPU", settings)
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -24,13 +25,23 @@ class Tile:
         return tuple(slice(c.start - w.start, c.stop - w.start) for c, w in zip(self.core, self.window, strict=True))
 
 
+def any_in_blocks(marked: np.ndarray, size: int) -> np.ndarray:
+    """Whether each cube of that many voxels a side holds a marked one."""
+    for axis in range(3):  # many times quicker than `any` over a reshaped array
+        marked = reduce(np.logical_or, (marked[(slice(None),) * axis + (slice(n, None, size),)] for n in range(size)))
+    return marked
+
+
+def unfolded(box: Box, factor: int) -> Box:
+    return tuple(slice(part.start * factor, part.stop * factor) for part in box)
+
+
 def plan_tiles(wanted: np.ndarray, context: int, stride: int, limit: int) -> list[Tile]:
     """Disjoint cores that hold every wanted voxel, in windows of at most `limit` voxels where that can be.
 
     Windows start and end on multiples of `stride`, so that pooling falls on the same voxels in every tiling.
     """
-    depth, height, width = (n // stride for n in wanted.shape)
-    cells = np.asarray(wanted.reshape(depth, stride, height, stride, width, stride).any(axis=(1, 3, 5)))
+    cells = any_in_blocks(wanted, stride)
     margin = -(-context // stride)
 
     def tile(box: Box) -> Tile:

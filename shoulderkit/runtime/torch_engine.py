@@ -9,25 +9,40 @@ from shoulderkit.networks.architecture import Design
 from shoulderkit.networks.catalogue import for_inference
 from shoulderkit.networks.weights import load_network
 
+# Only torch's own allocator raises OutOfMemoryError. The driver, cuBLAS and cuDNN each say it in a RuntimeError.
+_SHORTAGES = ("out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED", "unable to find an engine")
+_FIRST_WITH_BF16 = (8, 0)
 
-def mixed_precision(device: torch.device) -> torch.autocast:
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    return isinstance(error, torch.OutOfMemoryError) or any(words in str(error) for words in _SHORTAGES)
+
+
+def mixed_precision(device: torch.device, exact: bool = False) -> torch.autocast:
     """bf16 only where the hardware has it: emulated, it is far slower than fp32."""
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        native = torch.cuda.get_device_capability(device) >= _FIRST_WITH_BF16
     else:
         native = torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+    return torch.autocast(device.type, torch.bfloat16, enabled=native and not exact)
 
 
 class TorchEngine:
-    def __init__(self, weights: Path, architecture: Design, device: str) -> None:
-        self._device = torch.device(device)
+    def __init__(self, weights: Path, architecture: Design, device: str, exact: bool = False) -> None:
+        self._device, self._exact = torch.device(device), exact
         self._module = for_inference(load_network(weights, architecture), architecture)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         try:
-            with torch.inference_mode(), mixed_precision(self._device):
-                return self._module.to(self._device)(torch.from_numpy(features)[None].to(self._device))[0].cpu().numpy()
-        except torch.OutOfMemoryError as error:
-            torch.cuda.empty_cache()
-            raise MemoryError(f"{self._device} is out of memory") from error
+            return self._run(torch.from_numpy(np.ascontiguousarray(features[None], np.float32)))
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+        # Outside the handler, since its traceback holds the tensors of the attempt.
+        torch.cuda.empty_cache()
+        raise MemoryError(f"{self._device} is out of memory")
+
+    def _run(self, batch: torch.Tensor) -> np.ndarray:
+        self._module.to(self._device)  # here, as even the weights may not fit
+        with torch.inference_mode(), mixed_precision(self._device, self._exact):
+            return self._module(batch.to(self._device))[0].float().cpu().numpy()
