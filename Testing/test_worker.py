@@ -3,6 +3,7 @@ import logging
 import os
 import subprocess
 import sys
+import tempfile
 import time
 import zipfile
 from pathlib import Path
@@ -95,7 +96,7 @@ def test_a_crash_is_a_plain_message_and_the_next_job_runs(worker):
 def test_a_worker_that_died_while_idle_is_replaced_silently(worker):
     echo(worker)
     psutil.Process(worker.pid).kill()
-    until(lambda: is_gone(worker.pid) and psutil.Process(worker.pid).num_threads() == 1)
+    until(lambda: worker._process.poll() is not None)
     assert echo(worker) == 1
 
 
@@ -123,16 +124,16 @@ def test_a_viewer_that_crashes_leaves_no_worker_and_no_files():
 import os, sys
 from shoulderkit.worker.client import Worker
 worker = Worker(sys.executable, lambda: [{str(HERE)!r}])
+(worker.folder / "scan.raw").touch()
 def crash(*_):
-    print(worker.pid, worker.folder, flush=True)
+    print(worker.pid, worker.folder.name, flush=True)
     os._exit(1)
 list(worker.call("worker_jobs:deaf", crash))
 """
-    pid, folder = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split(
-        maxsplit=1
-    )
+    pid, name = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split()
     until(lambda: is_gone(int(pid)))
-    assert not Path(folder.strip()).exists()
+    left = [file.name for file in Path(tempfile.gettempdir(), name).glob("*")]
+    assert name.startswith("shoulderkit") and left == ["log"] * (sys.platform == "win32")  # open, so swept later
 
 
 def test_only_the_folders_of_dead_viewers_are_swept(tmp_path):
@@ -160,22 +161,31 @@ def test_installing_from_wheels_adds_packages_and_never_replaces_one(tmp_path, m
     wheel(wheels, "modest", "1.0", "numpy")
     wheel(wheels, "demanding", "1.0", "numpy>=99")
     wheel(wheels, "numpy", "99.0")
+    wheel(wheels, "shy", "1.0", "numpy<1")
     project = tmp_path / "pyproject.toml"
-    lines = ["[project]", 'name = "ours"', 'dependencies = ["vtk>=99", "psutil", "modest>=1"]']
+    lines = ["[project]", 'name = "ours"', 'dependencies = ["vtk>=99", "psutil", "modest>=1", "shy"]']
     project.write_text("\n".join([*lines, "optional-dependencies = {gpu = [], train = []}"]))
     monkeypatch.setattr(packages, "_PROJECT", project)
     worker = Worker(sys.executable, lambda: packages.folders(home))
 
-    def install(name):
+    def install(name, **options):
         try:
-            finish(worker.call("shoulderkit.worker.packages:install", home=home, requirements=[name], wheels=wheels))
+            call = "shoulderkit.worker.packages:install"
+            finish(worker.call(call, home=home, requirements=[name], wheels=wheels, **options))
         finally:
             worker.stop()
 
     with pytest.raises(RefusedInput, match="without replacing"):
         install("demanding")
-    assert packages.missing(home) == ["modest>=1"] and not packages.folders(home)
+    assert packages.missing(home) == ["modest>=1", "shy"] and not packages.folders(home)
     install("modest")
+    install("shy", alone=True)
     assert packages.missing(home) == [] and not list(home.rglob("numpy*"))
     assert finish(worker.call("modest:answer")) == 42
     worker.close()
+
+
+def test_openvino_is_installed_without_its_cap_on_numpy_and_torch_before_monai():
+    wanted = ["monai>=1.5", "openvino>=2025.4", "psutil", "torch>=2.9"]
+    assert packages.rounds(wanted) == [(["torch>=2.9"], False), (["monai>=1.5", "psutil"], False), ([wanted[1]], True)]
+    assert packages.rounds(["psutil"]) == [(["psutil"], False)]

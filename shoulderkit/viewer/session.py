@@ -115,13 +115,10 @@ class Session:
     def install(
         self, gpu: bool = False, wheels: Path | None = None, progress: Progress = silent, train: bool = False
     ) -> Steps[None]:
-        """Torch goes first, or pip would choose its build."""
-        wanted = packages.missing(self.packages, gpu, train)
-        torch = [one for one in wanted if packages.name_of(one) == "torch"]
-        for group in filter(None, [torch, [one for one in wanted if one not in torch]]):
+        call, place = "shoulderkit.worker.packages:install", {"home": self.packages, "wheels": wheels}
+        for group, alone in packages.rounds(packages.missing(self.packages, gpu, train)):
             try:
-                call = "shoulderkit.worker.packages:install"
-                yield from self.worker.call(call, progress, home=self.packages, requirements=group, wheels=wheels)
+                yield from self.worker.call(call, progress, requirements=group, alone=alone, **place)
             finally:
                 self.worker.stop()
 

@@ -49,7 +49,20 @@ def name_of(requirement: str) -> str:
     return re.split(r"[^\w.-]", requirement)[0]
 
 
-def install(home: Path, requirements: list[str], wheels: Path | None = None, progress: Progress = silent) -> None:
+def rounds(requirements: list[str]) -> list[tuple[list[str], bool]]:
+    """Each run of pip, and whether it leaves out dependencies.
+
+    Torch goes first, or pip would choose its build. OpenVINO goes alone: its last wheel for Intel macOS declares a
+    NumPy older than Slicer's, though it works with that one, and all else that it asks for is its telemetry.
+    """
+    torch, engine = ([one for one in requirements if name_of(one) == name] for name in ("torch", "openvino"))
+    others = [one for one in requirements if one not in torch + engine]
+    return [(group, group is engine) for group in (torch, others, engine) if group]
+
+
+def install(
+    home: Path, requirements: list[str], wheels: Path | None = None, alone: bool = False, progress: Progress = silent
+) -> None:
     """A job. Pip runs in this process, so that a cancel or Slicer's exit ends it; restart the worker afterwards."""
     partial = home / _PARTIAL
     shutil.rmtree(partial, ignore_errors=True)
@@ -58,6 +71,7 @@ def install(home: Path, requirements: list[str], wheels: Path | None = None, pro
     constraints.write_text("\n".join(_pins(home)), encoding="utf-8")
     arguments = ["install", "--prefix", str(partial), "--only-binary", ":all:", "--no-warn-script-location"]
     arguments += ["--constraint", constraints.as_uri(), "--disable-pip-version-check", "--no-input"]
+    arguments += ["--no-deps"] * alone
     if wheels:
         arguments += ["--no-index", "--find-links", wheels.resolve().as_uri(), "--progress-bar", "off"]
     else:
