@@ -25,7 +25,7 @@ list(FILTER library_files EXCLUDE REGEX "/__pycache__/|/\\.")
 set(library_scripts ${library_files})
 list(FILTER library_scripts INCLUDE REGEX "\\.py$")
 list(FILTER library_files EXCLUDE REGEX "\\.py$")
-slicerMacroBuildScriptedModule(NAME shoulderkit SCRIPTS ${library_scripts} RESOURCES ${library_files} pyproject.toml)
+slicerMacroBuildScriptedModule(NAME shoulderkit SCRIPTS ${library_scripts} RESOURCES ${library_files} pyproject.toml LICENSE)
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})
 include(${Slicer_EXTENSION_CPACK})
