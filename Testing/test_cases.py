@@ -18,6 +18,8 @@ def read(tmp_path, text):
         "\ufeffCase;Scan;SIDE\r\n007;ct\\a b.nii;L\r\nZoë;b.nii;both",
         "Shoulder study, 2026\n\ncase\tscan\tside\n\n007\tct/a b.nii\tLeft \n\t\t\nZoë\tb.nii\n",
         'sep=;\n"side"; "case"; "scan";\n"left"; "007"; "ct/a b.nii";\n; Zoë ; b.nii;\n',
+        'case,scan,"side\n"\n007,"""ct/a b.nii""",Lt\nZoë,b.nii,NA\n\x1a',
+        "case,scan,side\n007,ct/a b.nii,l\n\ufeffcase,scan,side\nZoë,b.nii,bilateral\n",
         "case,scan,side\r007,ct/a b.nii,left\rcase,scan,side\rZoë,b.nii,\r",
     ],
 )
@@ -37,6 +39,8 @@ def test_tables_as_people_save_them_read_alike(tmp_path, text):
         ("case,scan,Scan\na,x,y\n", "two columns called scan"),
         ('case,scan\na,"x\nb,y\n', "Line 2 .* never closed"),
         ("case,scan\nZoë,x\n".encode("utf-16")[:-1], "truncated"),
+        ("case,scan\na,x\n".encode("utf-16-le"), "neither text nor a workbook"),
+        ("case,scan\nZoë,x\n".encode() + "Zoé,y\n".encode("cp1252"), "Line 2 .*CSV UTF-8"),
     ],
 )
 def test_a_bad_table_names_its_fault(tmp_path, text, cause):
@@ -57,11 +61,52 @@ def test_only_the_training_split_trains_and_no_patient_is_on_both_sides(tmp_path
     ("encoding", "name"),
     [
         *((encoding, name) for encoding in ("cp1252", "utf-16", "utf-8") for name in ("Müller", "É", "Østergaard")),
+        *(("cp1252", name) for name in ("Hélène D’Été", "Conceição", "Größe 3°", "Jyrki Määttä", "créée", "N° 7 – b")),
         *(("utf-8", name) for name in ("α1", "≥2", "Иванов", "a\u2028b")),
     ],
 )
 def test_short_names_survive_excels_encodings(tmp_path, encoding, name):
     assert [case.name for case in read(tmp_path, f"case;scan\r\n{name};a.nii\r\n".encode(encoding))] == [name]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        *(("cp1251", name) for name in ("Иванов", "Ким", "Пациент 7")),
+        ("cp1250", "Wałęsa"),
+        ("cp1250", "Šťastný"),
+        ("cp1253", "Νίκος"),
+        ("cp1254", "Yılmaz"),
+        ("cp1255", "כהן"),
+        ("cp1256", "محمد"),
+        ("cp932", "山田"),
+        ("gbk", "张伟"),
+        ("big5", "陳大文"),
+        ("euc_kr", "김민준"),
+        ("cp850", "Jäger"),
+        ("mac_roman", "Müller"),
+    ],
+)
+def test_other_code_pages_are_refused_and_not_misread(tmp_path, encoding, name):
+    with pytest.raises(RefusedInput, match=r"Line 3 .*CSV UTF-8"):
+        read(tmp_path, f"case;scan\r\na;a.nii\r\n{name};b.nii\r\n".encode(encoding))
+
+
+def test_no_sheet_is_passed_over_or_read_unseen(tmp_path):
+    book = openpyxl.Workbook()
+    for name in ("old", "Leeds", "York"):
+        sheet = book.create_sheet(name)
+        sheet.append(["case", "scan"])
+        sheet.append([name, "a.nii"])
+    book["old"].sheet_state = "hidden"
+    book.save(tmp_path / "renamed.csv")
+    with pytest.raises(RefusedInput, match="'Leeds' and 'York' have the same columns"):
+        read_cases(tmp_path / "renamed.csv")
+    book["York"].delete_rows(2)
+    book.save(tmp_path / "renamed.csv")
+    assert [case.name for case in read_cases(tmp_path / "renamed.csv")] == ["Leeds"]
+    (tmp_path / "exported.xls").write_text("case\tscan\na\ta.nii\n")
+    assert [case.name for case in read_cases(tmp_path / "exported.xls")] == ["a"]
 
 
 def test_a_workbook_reads_like_its_csv(tmp_path):

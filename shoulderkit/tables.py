@@ -2,6 +2,8 @@
 
 import csv
 import io
+import itertools
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -10,18 +12,24 @@ from shoulderkit.errors import RefusedInput
 from shoulderkit.files import replacing
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-_LIMIT_MB = 20
+_WORKBOOK_SIGNS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+_LIMIT_MB, _LIMIT_CELLS = 20, 5_000_000
 _HEADER_WITHIN = 100  # lines
 _SEPARATORS = ",;\t|"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")  # apostrophes too, so that reading can undo exactly what writing added
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_SAVE_AS = 'save it as "CSV UTF-8" or as .xlsx'
+_WESTERN = "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜßàáâãäåæçèéêëìíîïñòóôõöøùúûüœ\xa0°ºªµ²±×§·€´‘’“”„«»–—…"
+# What other code pages turn into: strange signs, words of accents alone, and punctuation inside a word.
+_NOT_WESTERN = re.compile(rf"[^\0-\x7f{_WESTERN}]|[^\0-\x7f]{{4}}|^[^\0-\x7f]{{2,}}$|\w[“”„…]\w|Ã[^\0-\x7f]")
 
 _Lines = Iterator[tuple[int, list[str]]]
+_Rows = list[tuple[int, dict[str, str]]]
 
 
 def column_name(heading: str) -> str:
-    return "_".join(heading.lower().replace("-", " ").split())
+    return "_".join(heading.lower().replace("-", " ").replace("\ufeff", "").split())
 
 
 def parse_number(text: str, subject: str) -> float:
@@ -37,32 +45,41 @@ def parse_number(text: str, subject: str) -> float:
 def read_table(path: Path | str, required: Iterable[str]) -> list[tuple[int, dict[str, str]]]:
     """Each row's line number and filled cells. The header is the first line that names the `required` columns."""
     path, required = Path(path), list(required)
-    if not path.is_file():
-        raise RefusedInput("The table does not exist: there is no such file.")
-    if path.stat().st_size > _LIMIT_MB * 1e6:
-        raise RefusedInput(f"The table is larger than the limit of {_LIMIT_MB} MB.")
     try:
-        for header, lines in (_sheets if path.suffix.lower() in WORKBOOK_SUFFIXES else _text)(path, set(required)):
-            return _rows(header, lines)
+        if not path.is_file():
+            raise RefusedInput(f"The table {'is a folder' if path.is_dir() else 'does not exist'}; give its file.")
+        if path.stat().st_size > _LIMIT_MB * 1e6:
+            raise RefusedInput(f"The table is larger than the limit of {_LIMIT_MB} MB.")
+        data = path.read_bytes()
+        # By content: hospital systems export text as .xls, and people rename workbooks to .csv.
+        rows = (_workbook_rows if data.startswith(_WORKBOOK_SIGNS) else _text_rows)(data, set(required))
+    except OSError as error:
+        raise RefusedInput(f"The table cannot be read ({error.strerror}).") from error
     except csv.Error as error:
         raise RefusedInput(f"The table is not valid CSV ({error}).") from error
-    raise RefusedInput(f"The table has no header with the columns {', '.join(required)}.")
+    if rows is None:
+        raise RefusedInput(f"The table has no header with the columns {', '.join(required)}.")
+    return rows
 
 
-def _text(path: Path, required: set[str]) -> Iterator[tuple[list[str], _Lines]]:
+def _text_rows(data: bytes, required: set[str]) -> _Rows | None:
     # Not a statistical detector: on a few short names, those misread even valid UTF-8.
     from ftfy import guess_bytes
 
     try:
-        text, _ = guess_bytes(path.read_bytes())
+        text, encoding = guess_bytes(data)
     except UnicodeDecodeError as error:
         raise RefusedInput("The table is truncated or damaged.") from error
-    lines = io.StringIO(text.removeprefix("\ufeff"), newline="").readlines()
-    for start, line in enumerate(lines[:_HEADER_WITHIN], 1):
-        for separator in _SEPARATORS:
-            header = list(map(column_name, next(csv.reader([line], delimiter=separator, skipinitialspace=True))))
-            if required <= set(header):
-                yield header, _records(lines, start, separator)
+    if "\0" in text.rstrip("\0"):
+        raise RefusedInput(f"The table is neither text nor a workbook; {_SAVE_AS}.")
+    lines = io.StringIO(text.removeprefix("\ufeff").rstrip("\0\x1a"), newline="").readlines()
+    for start, separator in itertools.product(range(min(len(lines), _HEADER_WITHIN)), _SEPARATORS):
+        first = csv.reader(lines[start : start + _HEADER_WITHIN], delimiter=separator, skipinitialspace=True)
+        if required <= set(map(column_name, next(first))):
+            records = _records(lines, start, separator)
+            header = list(map(column_name, next(records)[1]))
+            return _rows(header, records if encoding.startswith("utf") else _western(records))
+    return None
 
 
 def _records(lines: list[str], start: int, separator: str) -> _Lines:
@@ -75,23 +92,48 @@ def _records(lines: list[str], start: int, separator: str) -> _Lines:
         first = start + reader.line_num + 1
 
 
-def _sheets(path: Path, required: set[str]) -> Iterator[tuple[list[str], _Lines]]:
-    from python_calamine import CalamineError, CalamineWorkbook
+def _western(lines: _Lines) -> _Lines:
+    """Text that is not Unicode does not name its code page, and only the Western European one is read."""
+    for number, cells in lines:
+        if any(map(_NOT_WESTERN.search, cells)):
+            raise RefusedInput(f"Line {number} of the table is neither Unicode nor Western European text; {_SAVE_AS}.")
+        yield number, cells
+
+
+def _workbook_rows(data: bytes, required: set[str]) -> _Rows | None:
+    tables = [(name, *table) for name, lines in _sheets(data) if (table := _table_in(lines, required))]
+    if not tables:
+        return None
+    name, header, lines = tables[0]
+    if others := [other for other, own, rows in tables[1:] if own == header and _rows(own, rows)]:
+        raise RefusedInput(f"The sheets {name!r} and {others[0]!r} have the same columns; put the rows in one sheet.")
+    return _rows(header, lines)
+
+
+def _sheets(data: bytes) -> Iterator[tuple[str, list[list[str]]]]:
+    """Those that are not hidden."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
-        named = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
-        sheets = [sheet.to_python(skip_empty_area=False) for sheet in named]
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        for name in [own.name for own in book.sheets_metadata if own.visible == SheetVisibleEnum.Visible]:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            if math.prod(last + 1 for last in sheet.end or ()) > _LIMIT_CELLS:
+                raise RefusedInput(f"The sheet {name!r} spans more than the limit of {_LIMIT_CELLS:,} cells.")
+            rows = sheet.to_python(skip_empty_area=False)
+            yield name, [[f"{cell:.15g}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
     except CalamineError as error:
         raise RefusedInput("The workbook is damaged or has a password; save it as CSV.") from error
-    for sheet in sheets:
-        lines = [[f"{cell:.15g}" if isinstance(cell, float) else str(cell) for cell in row] for row in sheet]
-        for start, cells in enumerate(lines[:_HEADER_WITHIN], 1):
-            if required <= set(header := list(map(column_name, cells))):
-                yield header, enumerate(lines[start:], start + 1)
 
 
-def _rows(header: list[str], lines: _Lines) -> list[tuple[int, dict[str, str]]]:
+def _table_in(lines: list[list[str]], required: set[str]) -> tuple[list[str], _Lines] | None:
+    for start, cells in enumerate(lines[:_HEADER_WITHIN], 1):
+        if required <= set(header := list(map(column_name, cells))):
+            return header, enumerate(lines[start:], start + 1)
+    return None
+
+
+def _rows(header: list[str], lines: _Lines) -> _Rows:
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise RefusedInput(f"The table has two columns called {repeated[0]}.")
     rows = []
@@ -99,7 +141,7 @@ def _rows(header: list[str], lines: _Lines) -> list[tuple[int, dict[str, str]]]:
         if any(cell.strip() for cell in cells[len(header) :]):
             raise RefusedInput(f"Line {number} of the table has more cells than its header.")
         row = {name: _unguarded(cell) for name, cell in zip(header, cells, strict=False) if name and cell.strip()}
-        if row and [column_name(cell) for cell in cells] != header:
+        if row and [column_name(cell) for cell in cells] != header:  # files that were joined repeat their header
             rows.append((number, row))
     return rows
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.imaging.segmentation import SIDES, Side
+from shoulderkit.imaging.segmentation import Side
 from shoulderkit.tables import parse_number, read_table
 
 _SPLITS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
@@ -19,7 +19,14 @@ _SEXES: dict[str, Literal["f", "m"]] = {
     "male": "m",
     "man": "m",
 }
-_UNKNOWN = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "unknown")
+_SIDES: dict[str, Side | None] = {
+    **dict.fromkeys(["left", "l", "lt"], "left"),
+    **dict.fromkeys(["right", "r", "rt"], "right"),
+    **dict.fromkeys(["both", "bilateral"]),
+}
+_EMPTY = ("", "na", "n/a", "#n/a", "nan", "null")  # as R, pandas and databases write an empty cell
+_UNKNOWN = (*_EMPTY, "-", "?", "unknown")
+_MAY_BE_NA = ("scan", "mask", "side", "series")  # elsewhere NA may be a name, or a mistake that matters
 _OLDEST = 120
 
 
@@ -30,7 +37,8 @@ class Case:
     folder: Path  # of the table, which relative paths start from
 
     def path(self, column: str) -> Path | None:
-        return self.folder / self.cells[column].replace("\\", "/") if column in self.cells else None
+        """Also in the quotation marks of Windows' "Copy as path"."""
+        return self.folder / self.cells[column].strip('"').replace("\\", "/") if column in self.cells else None
 
     def required_path(self, column: str) -> Path:
         path = self.path(column)
@@ -56,10 +64,9 @@ class Case:
     @property
     def side(self) -> Side | None:
         text = self.cells.get("side", "both").lower()
-        side = next((side for side in SIDES if text in (side, side[0])), None)
-        if side is None and text != "both":
+        if text not in _SIDES:
             raise RefusedInput(f"The side of case {self.name} must be left, right or both, not {text!r}.")
-        return side
+        return _SIDES[text]
 
     @property
     def age(self) -> float | None:
@@ -94,6 +101,7 @@ def read_cases(path: Path | str, inputs: Sequence[str] = ("scan",)) -> list[Case
     """Each row must fill one of the columns `inputs`."""
     cases: dict[str, Case] = {}
     for line, row in read_table(path, ("case", *inputs) if len(inputs) == 1 else ("case",)):
+        row = {name: cell for name, cell in row.items() if name not in _MAY_BE_NA or cell.lower() not in _EMPTY}
         for columns in (["case"], inputs):
             if row.keys().isdisjoint(columns):
                 raise RefusedInput(f"Line {line} of the table has no {' or '.join(columns)}.")
@@ -108,7 +116,7 @@ def read_cases(path: Path | str, inputs: Sequence[str] = ("scan",)) -> list[Case
 def training_cases(cases: list[Case]) -> list[Case]:
     """The rows whose split is `train` or empty. A patient who is also held out would spoil the evaluation."""
     chosen = [case for case in cases if case.split in ("", "train")]
-    held_out = {case.patient for case in cases if case not in chosen}
-    if leaked := [case for case in chosen if case.patient in held_out]:
+    held_out = {case.patient.casefold() for case in cases if case.split not in ("", "train")}
+    if leaked := [case for case in chosen if case.patient.casefold() in held_out]:
         raise RefusedInput(f"The patient of case {leaked[0].name} is in the training split and in another one.")
     return chosen
