@@ -31,6 +31,9 @@ def _cast_rays(vertices: np.ndarray, faces: np.ndarray, shape: tuple[int, ...], 
     """Winding numbers along one axis, and whether every ray that entered the surface also left it."""
     order = [axis, *(other for other in range(3) if other != axis)]
     depth, rows, columns = (shape[n] for n in order)
+    for n, size in zip(order[1:], (rows, columns), strict=True):  # most triangles lie between two rays, or beyond all
+        a, b, c = np.clip(np.floor(vertices[:, n]), -1, size - 1).astype(np.int32).take(faces).T
+        faces = faces.compress((a != b) | (b != c), axis=0)
     z, y, x = (vertices[:, n].take(faces.T) for n in order)
     winding = np.zeros((depth + 1, rows, columns), np.int8)
     for face, ray, areas in covered_points(y, x, (rows, columns)):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from shoulderkit.imaging.volume import Volume
+from shoulderkit.imaging.volume import Volume, bounding_box
 from shoulderkit.runtime.inference import CERTAIN
 
 HALF = CERTAIN / 2
@@ -16,7 +16,9 @@ _FAINT = 0.55  # a ridge whose peak is over half of this is blade
 def fill_marrow(probabilities: np.ndarray, hints: np.ndarray, fold: int, spacing: float) -> None:
     """Deep in what the coarse network is sure of, a gap is fatty marrow behind a cortex too thin to show."""
     for probability, hint in zip(probabilities, hints, strict=True):
-        deep = np.nonzero(ndimage.minimum_filter(hint > _SURE_HINT, 2 * round(_DEEP_MM / spacing) + 1))
+        box = bounding_box(sure := hint > _SURE_HINT, margin=1)
+        inside = np.nonzero(~grown(~sure[box], round(_DEEP_MM / spacing)))
+        deep = [index + part.start for index, part in zip(inside, box, strict=True)]
         for offset in np.ndindex(fold, fold, fold):
             where = tuple(fold * index + step for index, step in zip(deep, offset, strict=True))
             claimed = probabilities[:, *where].sum(axis=0, dtype=np.int16)
@@ -26,7 +28,7 @@ def fill_marrow(probabilities: np.ndarray, hints: np.ndarray, fold: int, spacing
 def without_pinholes(probability: Volume, other_bones: np.ndarray) -> Volume:
     """Judge each voxel against the peak around it, since a blade whose exact place is unsure never reaches a half."""
     values = probability.array
-    peaks = _grown(values, 1)
+    peaks = grown(values, 1)
     faint = np.flatnonzero((peaks < _SURE_PEAK * CERTAIN) & (values > _FAINT * HALF) & (other_bones < 0.1 * CERTAIN))
     raised = values.copy()
     raised.flat[faint] = values.flat[faint] * (CERTAIN / np.maximum(peaks.flat[faint], _FAINT * CERTAIN))
@@ -36,8 +38,8 @@ def without_pinholes(probability: Volume, other_bones: np.ndarray) -> Volume:
 def cleaned(probability: Volume, hint: Volume) -> Volume:
     """Keep the islands that both networks are sure of, and fill cavities: cysts and fatty marrow are bone."""
     values, grid = probability.array.copy(), probability.grid
-    labels, count = ndimage.label(values > HALF, np.ones((3, 3, 3)))
-    where = np.nonzero(labels)
+    labels, count = ndimage.label(inside := values > HALF, np.ones((3, 3, 3)))
+    where = np.unravel_index(np.flatnonzero(inside), inside.shape)
     numbers = labels[where]
     sizes = np.bincount(numbers, minlength=count + 1)
     nearest = hint.grid.to_index(grid.to_lps(np.transpose(where))).round().astype(int)
@@ -46,14 +48,14 @@ def cleaned(probability: Volume, hint: Volume) -> Volume:
     dropped = (sizes * grid.voxel_ml < _FRAGMENT_ML) | (support < 0.6) | (sureness < _SURE_PEAK * CERTAIN)
     dropped[sizes.argmax()] = False
     values[tuple(axis[dropped[numbers]] for axis in where)] = 0
-    near = _grown(values > HALF, 2)
+    near = grown(values > HALF, 2)
     values *= near  # what was never sure enough must not gather into specks on thick slices
-    values[_grown(_enclosed(near), 2) & (values <= HALF)] = CERTAIN  # cavities with a narrow mouth
+    values[grown(_enclosed(near), 2) & (values <= HALF)] = CERTAIN  # cavities with a narrow mouth
     values[_enclosed(values > HALF)] = CERTAIN
     return Volume(values, probability.affine)
 
 
-def _grown(values: np.ndarray, reach: int) -> np.ndarray:
+def grown(values: np.ndarray, reach: int) -> np.ndarray:
     """A maximum filter, several times quicker than SciPy's on bytes."""
     values = values.copy()
     for axis in list(range(3)) * reach:

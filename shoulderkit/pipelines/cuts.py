@@ -42,14 +42,16 @@ def _span(mask: Volume, axis: int, end: int) -> float:
 def _beside_air(scan: Volume, indices: np.ndarray) -> np.ndarray:
     """Beyond the field of view all is air, and unlike gas in a joint it reaches the side of the image."""
     beside = np.zeros(len(indices), bool)
-    shape, spacing = np.array(scan.array.shape), scan.grid.spacing
-    nearest = np.clip(indices + 0.5, 0, shape - 1).astype(np.intp).T
+    shape, spacing, voxels = scan.array.shape, scan.grid.spacing, scan.array.ravel()
+    nearest = [np.clip(indices[:, axis] + 0.5, 0, n - 1).astype(np.intp) for axis, n in enumerate(shape)]
+    strides = shape[1] * shape[2], shape[2], 1
+    flat = nearest[0] * strides[0] + nearest[1] * strides[1] + nearest[2]
     for axis in np.flatnonzero(spacing < 2):
         for way in (-1, 1):
-            rows = np.arange(len(indices))
+            rows, own, place = np.arange(len(indices)), nearest[axis], flat
             for millimetres in (_BESIDE_MM, 6, 15, 40):
-                probe = nearest if len(rows) == len(indices) else nearest[:, rows]
-                moved = np.clip(probe[axis] + way * int(np.ceil(millimetres / spacing[axis])), 0, shape[axis] - 1)
-                rows = rows[scan.array[(*probe[:axis], moved, *probe[axis + 1 :])] < _AIR_HU]
+                moved = np.clip(own + way * int(np.ceil(millimetres / spacing[axis])), 0, shape[axis] - 1)
+                in_air = np.flatnonzero(voxels.take(place + (moved - own) * strides[axis]) < _AIR_HU)
+                rows, own, place = rows[in_air], own[in_air], place[in_air]
             beside[rows] = True
     return beside

@@ -1,14 +1,14 @@
 """One located shoulder's exact boundaries, from the fine network."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.segmentation import BONES, Segment
 from shoulderkit.imaging.volume import MIRROR, Grid, Volume, bounding_box
-from shoulderkit.pipelines.cleaning import HALF, cleaned, fill_marrow, without_pinholes
+from shoulderkit.pipelines.cleaning import HALF, cleaned, fill_marrow, grown, without_pinholes
 from shoulderkit.pipelines.locate import Candidate
 from shoulderkit.pipelines.sampling import sample_bone
 from shoulderkit.progress import Progress
@@ -44,20 +44,27 @@ def refine(scan: Volume, shoulder: Candidate, network: Network, predict: Predict
         flip[0, 3] = 2 * centre[0]
         grid, small = grid.transformed(flip), small.transformed(flip)
     hints = shoulder.hints(small)
-    wanted = ndimage.maximum_filter(hints.sum(axis=0) > 0.3, 2 * round(3 / small.spacing[0]) + 1)
+    wanted = grown(hints.sum(axis=0) > 0.3, round(3 / small.spacing[0]))
     probabilities = predict(network, resample(scan, grid, outside=-1000), wanted, hints, progress)
     fill_marrow(probabilities, hints, architecture.fold, small.spacing[0])
-    bones, doubts = {}, []
-    for bone, probability, hint in zip(BONES, probabilities, hints, strict=True):
+
+    def outline(bone: str, probability: np.ndarray, hint: np.ndarray) -> Outline:
         box = bounding_box(probability > HALF, margin=2)
-        if shoulder.of(bone) and probability[box].size:
-            found = Volume(probability, grid.affine)[box]
-            closed = without_pinholes(found, probabilities[::2, *box].max(axis=0)) if bone == "scapula" else found
-            tidy = cleaned(closed, Volume(hint, small.affine))
-            if tidy.array.any():
-                bones[f"{bone}_{shoulder.side}"] = tidy
-                doubts += least_sure_places(found)
-    return Outline(bones, doubts)
+        if not (shoulder.of(bone) and probability[box].size):
+            return Outline({}, [])
+        found = Volume(probability, grid.affine)[box]
+        closed = without_pinholes(found, probabilities[::2, *box].max(axis=0)) if bone == "scapula" else found
+        tidy = cleaned(closed, Volume(hint, small.affine))
+        return (
+            Outline({f"{bone}_{shoulder.side}": tidy}, least_sure_places(found))
+            if tidy.array.any()
+            else Outline({}, [])
+        )
+
+    with ThreadPoolExecutor() as pool:
+        each = list(pool.map(outline, BONES, probabilities, hints))
+    bones = {name: bone for own in each for name, bone in own.bones.items()}
+    return Outline(bones, [doubt for own in each for doubt in own.doubts])
 
 
 def least_sure_places(probability: Volume) -> list[tuple[float, np.ndarray]]:
@@ -65,7 +72,7 @@ def least_sure_places(probability: Volume) -> list[tuple[float, np.ndarray]]:
     undecided = (probability.array > 0.2 * CERTAIN) & (probability.array < 0.8 * CERTAIN)
     for axis in range(3):
         undecided = undecided & np.roll(undecided, 1, axis)
-    points = probability.grid.to_lps(np.argwhere(undecided))
+    points = probability.grid.to_lps(np.transpose(np.unravel_index(np.flatnonzero(undecided), undecided.shape)))
     _, first, counts = np.unique((points // _DOUBT_MM).astype(int), axis=0, return_index=True, return_counts=True)
     return [(float(counts[n]), points[first[n]]) for n in np.argsort(-counts, kind="stable")[: 4 * _DOUBTS]]
 

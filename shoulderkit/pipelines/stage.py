@@ -81,6 +81,9 @@ def measure_joints(
         except Unmeasurable as reason:
             shoulder.missing |= dict.fromkeys([*MEASUREMENTS, *GRADES], str(reason))
             return reason
+        with ThreadPoolExecutor(2) as bones:  # each bone's own parts side by side; a failure is remembered too
+            for part in (geometry.blade, geometry.osteophytes):
+                bones.submit(part)
         stage_shoulder(geometry, shoulder, walch.get(side))
         result.constructions[side] = construct(geometry, shoulder)
         return None
@@ -156,7 +159,7 @@ def require_on_bone(scan: Scan, mask: Segmentation, meshes: Mapping[str, Surface
 def _geometry(result: Result, side: Side, manual: Mapping[str, np.ndarray], from_meshes: bool) -> Geometry:
     mask = None if from_meshes else result.segmentation
 
-    def bone(name: str, loose: float = 0.0) -> Bone | None:
+    def bone(name: str, loose: float) -> Bone | None:
         if name not in result.surfaces:
             return None
         if mask is None:
@@ -166,7 +169,8 @@ def _geometry(result: Result, side: Side, manual: Mapping[str, np.ndarray], from
         return found if len(found.points) else None
 
     # A scan's edge can part an acromion from its scapula, but what lies loose beside a humerus is no spur.
-    scapula, humerus = bone(f"scapula_{side}"), bone(f"humerus_{side}", loose=0.25)
+    with ThreadPoolExecutor(2) as pool:
+        scapula, humerus = pool.map(bone, (f"scapula_{side}", f"humerus_{side}"), (0.0, 0.25))
     if scapula is None:
         raise Unmeasurable(f"there is no {side} scapula")
     size = np.ptp(result.surfaces[f"scapula_{side}"].vertices, axis=0).max()
