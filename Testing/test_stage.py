@@ -13,11 +13,13 @@ from shoulderkit.cli.main import main
 from shoulderkit.commands.demo import DEMO_CT, DEMO_TRUTH, demo_scan
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.masks import read_mask
+from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.segmentation import BONES, Segment, Segmentation
 from shoulderkit.imaging.surface import Surface
 from shoulderkit.imaging.surface_files import write_stl
 from shoulderkit.imaging.volume import MIRROR, Grid, Volume
 from shoulderkit.pipelines.options import Options
+from shoulderkit.pipelines.quality import DENSE, IN_PIECES
 from shoulderkit.pipelines.sides import name_sides
 from shoulderkit.pipelines.stage import stage_scan
 from shoulderkit.report import render_report
@@ -166,3 +168,37 @@ def test_a_given_side_decides_only_where_shape_cannot(mask):
     with pytest.raises(RefusedInput, match="give the side"):
         name_sides(renamed(mask, humerus="humerus_right"))
     assert list(name_sides(renamed(mask, humerus="humerus_right"), "right").segments) == ["humerus_right"]
+
+
+def test_a_humerus_in_two_pieces_is_flagged_and_a_whole_one_is_not(scan, mask, staged):
+    neck = mask.grid.to_index(np.subtract(staged.shoulders["right"].landmarks["humeral_head_center"], [0, 0, 35]))
+    humerus = mask.full("humerus_right")
+    humerus[mask.grid.box_around(mask.grid.to_lps(neck) + np.array([[-60, -60, 0], [60, 60, 2]]))] = False
+    broken = stage_scan(scan, Segmentation(mask.grid, {**mask.segments, "humerus_right": Segment.cropped(humerus)}))
+    assert set(broken.shoulders["right"].flags) - set(staged.shoulders["right"].flags) == {IN_PIECES.format("humerus")}
+    assert not [flag for flag in staged.shoulders["right"].flags if "pieces" in flag]
+
+
+def test_dense_matter_against_the_head_is_flagged(scan, mask, staged):
+    right, values = staged.shoulders["right"], scan.volume.array.copy()
+    lump = mask.grid.box_around(np.add([right.landmarks["glenoid_inferior"]], [-8, 0, -8]), 8)
+    values[lump] = np.maximum(values[lump], 700)
+    assert DENSE not in right.flags
+    assert DENSE in stage_scan(replace(scan, volume=Volume(values, scan.volume.affine)), mask).shoulders["right"].flags
+
+
+def test_a_dislocated_head_is_flagged_and_has_no_joint_space(staged):
+    forwards = np.eye(4)
+    forwards[:3, 3] = 10, -38, -12
+    meshes = staged.surfaces | {"humerus_right": staged.surfaces["humerus_right"].transformed(forwards)}
+    right = stage_scan(None, meshes=meshes).shoulders["right"]
+    assert right.missing["joint_space"] in right.flags
+    assert "glenoid_version" in right.measurements
+
+
+def test_coarse_pixels_give_no_glenoid(mask):
+    grid = Grid.covering(mask.grid.corners(), (3, 3.6, 3.6))
+    segments = {name: Segment.cropped(resample(mask.padded(name), grid) > 0.3) for name in mask.segments}
+    right = stage_scan(None, Segmentation(grid, segments)).shoulders["right"]
+    assert "too coarse" in right.missing["glenoid_version"]
+    assert "humeral_head_radius" in right.measurements

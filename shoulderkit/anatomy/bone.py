@@ -17,7 +17,7 @@ CutTest = Callable[[np.ndarray], np.ndarray]
 """Which of these points lie where the scan ends."""
 
 _LONGEST_EDGE_MM = 2.5
-_CRUMB_MM2 = 150.0
+_CRUMB_MM2, _FRAGMENT_MM3 = 150.0, 2000.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,15 +102,31 @@ def _pieces(surface: Surface) -> tuple[int, np.ndarray]:
     return pieces, labels[faces[:, 0]]
 
 
-def _solid_parts(surface: Surface, loose: float) -> Surface:
-    """Without crumbs, and without the walls of cavities, which enclose a negative volume."""
+def is_in_pieces(surface: Surface, is_cut: CutTest) -> bool:
+    """Whether it has more large pieces than the scan's edge can account for."""
     pieces, piece = _pieces(surface)
     if pieces == 1:
-        return surface
+        return False
+    large = np.flatnonzero(_sizes(surface, pieces, piece)[1] > _FRAGMENT_MM3)
+    at_edge = sum(is_cut(surface.vertices[surface.faces[piece == number, 0]]).any() for number in large)
+    return len(large) > max(at_edge, 1)
+
+
+def _sizes(surface: Surface, pieces: int, piece: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each piece's area and volume. The wall of a cavity encloses a negative one."""
     points, normals, areas = _elements(surface)
     area = np.bincount(piece, areas, pieces)
     middles = np.column_stack([np.bincount(piece, areas * c, pieces) for c in points.T]) / (area[:, None] + 1e-12)
     volume = np.bincount(piece, areas * np.einsum("ij,ij->i", points - middles[piece], normals), pieces)
+    return area, volume / 3
+
+
+def _solid_parts(surface: Surface, loose: float) -> Surface:
+    """Without crumbs, and without the walls of cavities."""
+    pieces, piece = _pieces(surface)
+    if pieces == 1:
+        return surface
+    area, volume = _sizes(surface, pieces, piece)
     kept = (area > max(_CRUMB_MM2, loose * area.max())) & (volume > 0)
     kept[area.argmax()] = True
     return Surface(surface.vertices, surface.faces[kept[piece]])

@@ -12,6 +12,7 @@ from shoulderkit.anatomy.glenoid import Glenoid
 from shoulderkit.anatomy.head import Head
 from shoulderkit.anatomy.vectors import Frame, Unmeasurable, lengths, percentile, ramp, unit
 
+DISLOCATED = "the head is not on the glenoid: it is dislocated, or the bones are in different frames"
 _RIM_MM = 2.0
 _APART_MM, _SUNK_MM = 12.0, 2.5
 _TUBEROSITY_MM = 4.0  # the most that the top of a humerus stands out of its sphere
@@ -26,11 +27,10 @@ class JointSpace:
     median: float
 
 
-def require_articulated(glenoid: Glenoid, head: Head) -> None:
+def is_articulated(glenoid: Glenoid, head: Head) -> bool:
     offset = head.sphere.centre - glenoid.frame.origin
     gaps = head.sphere.distance(glenoid.points)
-    if gaps.min() > _APART_MM or unit(offset) @ glenoid.frame.axes[2] < 0.6:
-        raise Unmeasurable("the head is not on the glenoid: it is dislocated, or the bones are in different frames")
+    return bool(gaps.min() <= _APART_MM and unit(offset) @ glenoid.frame.axes[2] >= 0.6)
 
 
 def joint_space(glenoid: Glenoid, humerus: Bone) -> JointSpace:

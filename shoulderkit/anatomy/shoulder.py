@@ -68,6 +68,8 @@ class Geometry:
     @_once
     def glenoid(self) -> Glenoid:
         self._require_slices(thresholds.THICKEST_SLICE)
+        if (pixel := float(np.median(lengths(self.voxel)))) > thresholds.COARSEST_PIXEL + _SLACK_MM:
+            raise Unmeasurable(f"pixels of {pixel:.1f} mm are too coarse for the glenoid")
         size = float(np.cbrt(abs(np.linalg.det(self.fit.matrix[:3]))))
         return find_glenoid(self.scapula, self.fit.frame, self.manual, size)
 
@@ -90,7 +92,8 @@ class Geometry:
 
     @_once
     def seated_head(self) -> Head:
-        joint.require_articulated(self.glenoid(), self.head())
+        if not joint.is_articulated(self.glenoid(), self.head()):
+            raise Unmeasurable(joint.DISLOCATED)
         return self.head()
 
     @_once

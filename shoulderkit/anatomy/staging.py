@@ -8,6 +8,7 @@ import numpy as np
 from shoulderkit.anatomy import grades, joint, thresholds
 from shoulderkit.anatomy.blade import NO_BORDER
 from shoulderkit.anatomy.definitions import MEASUREMENTS
+from shoulderkit.anatomy.head import NO_HEAD
 from shoulderkit.anatomy.shoulder import Geometry
 from shoulderkit.anatomy.vectors import Unmeasurable, lengths
 from shoulderkit.result import Grade, Measurement, Shoulder
@@ -159,6 +160,25 @@ def _landmarks(geometry: Geometry) -> dict[str, np.ndarray]:
     return points
 
 
+def _head_flags(geometry: Geometry) -> Iterator[str]:
+    try:
+        head = geometry.head()
+    except Unmeasurable as reason:
+        # Whatever spoilt the head's outline may have spoilt the glenoid's, a few millimetres away.
+        if (
+            str(reason) == NO_HEAD
+            and geometry.humerus
+            and geometry.humerus.distance_to_cut(geometry.fit.frame.origin) > 40
+        ):
+            yield "the humerus has no round head: a fracture, a collapse or a fault in the masks of the joint"
+        return
+    if head.residual > thresholds.HEAD_RESIDUAL:
+        yield f"the humeral head is not round: {head.residual:.1f} mm RMS from its sphere"
+    with suppress(Unmeasurable):
+        if not joint.is_articulated(geometry.glenoid(), head):
+            yield joint.DISLOCATED
+
+
 def _flags(geometry: Geometry) -> Iterator[str]:
     with suppress(Unmeasurable):
         area = geometry.glenoid().areas.sum()
@@ -174,12 +194,10 @@ def _flags(geometry: Geometry) -> Iterator[str]:
             yield f"{NO_BORDER}, so the scapular axis is estimated and version may be 4° off"
         if geometry.blade().inferior_angle is None:
             yield "the inferior angle is out of view, so the scapular plane is estimated from the rest of the blade"
-    with suppress(Unmeasurable):
-        if geometry.head().residual > thresholds.HEAD_RESIDUAL:
-            yield f"the humeral head is not round: {geometry.head().residual:.1f} mm RMS from its sphere"
+    yield from _head_flags(geometry)
     if geometry.slice_mm > thresholds.THICKEST_SLICE + 0.05:
         return
     if geometry.slice_mm > thresholds.THICKEST_FOR_DETAIL + 0.05:
-        yield f"slices of {geometry.slice_mm:.1f} mm blur the glenoid: its size and angles are approximate"
+        yield f"slices of {geometry.slice_mm:.1f} mm blur the joint: its sizes and angles are approximate"
     elif geometry.slice_mm > thresholds.FINE_VOXEL + 0.05:
         yield f"voxels of {geometry.slice_mm:.1f} mm resolve the joint space and small spurs poorly"

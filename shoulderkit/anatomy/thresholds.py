@@ -25,6 +25,7 @@ LEAST_FACET = 0.2  # of the face
 
 # What a scan can resolve, mm
 THICKEST_SLICE = 5.0  # for anything
+COARSEST_PIXEL = 3.0  # for the glenoid: at 4.7 mm, version was 4° to 8° off and width 5 to 7 mm
 THICKEST_FOR_DETAIL = 3.0  # for gaps, spurs and alignment
 THICKEST_FOR_RIM_LOSS = 1.5
 THICKEST_FOR_LONE_SPUR = 1.5  # one that spans less of the margin than this many degrees:
@@ -52,6 +53,7 @@ LEAST_STREAK_MM2 = 30.0  # and at least this much
 STREAKED = 0.02  # of the muscle lies in such slices: a flag
 MOST_STREAKED = 0.6  # no fat
 CUT_MM2 = 100.0
+LEAST_PART_ML = 120.0  # of a muscle that is cut off, to stand for the whole
 VESSEL_HU = 120.0
 LEAST_VESSEL_MM, LEAST_VESSEL_ML = 30.0, 0.3
 ENHANCED_MUSCLE_HU = 65.0

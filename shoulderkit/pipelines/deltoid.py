@@ -126,6 +126,7 @@ class _Deltoid:
         side, shoulder = self.side, result.shoulders[self.side]
         partial = checks.is_partial(self.scan, self.segmentation, self.name, self.surface)
         shoulder.flags += [PARTIAL] * partial + checks.artefacts(self.scan, self.segmentation, self.name, self.muscle)
+        shoulder.flags += [checks.SLIVER] * (partial and self.millilitres < limit.LEAST_PART_ML)
         shoulder.flags += [quality.METAL] * joint.has_metal + [checks.CONTRAST] * enhanced
         if joint.around is None and not enhanced:
             shoulder.flags.append("contrast could not be looked for: that needs the bones of the joint, without metal")

@@ -17,6 +17,7 @@ from shoulderkit.pipelines.cuts import cut_test
 METAL = "metal, or contrast as dense as metal, in or beside the deltoid"
 STREAKS = "streaks, bone or gas inside the deltoid: those slices are left out of its fatty infiltration"
 CONTRAST = "intravenous contrast: it raises the mean density, and the fatty infiltration is corrected only roughly"
+SLIVER = "little of the deltoid is in view, and its fat and density are those of that part alone"
 _LEAST_ML, _MOST_ML = 1.0, 2500.0
 _SOFT_HU, _SOFT_SHARE = (-300, 300), 0.7
 _METAL_REACH_MM = 15.0

@@ -18,6 +18,7 @@ _SPECK_ML = 0.3
 _SURE = 0.8  # a piece's mean probability
 # How far from its scapula a piece may lie, in mm. A cut through the scan can part it from the rest.
 _REACH = {"humerus": 25, "scapula": 30, "clavicle": 70}
+_FRACTURE_MM = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +117,10 @@ def gap_between(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.sqrt(max(squares.min(), 0)))
 
 
+def _reach(bone: str, neighbour: Piece) -> float:
+    return _REACH[bone] if neighbour.bone == "scapula" else _FRACTURE_MM
+
+
 def _gather(side: Side, pieces: list[Piece]) -> Candidate | None:
     """The best scapula, and the bones that belong with it."""
     ranked = sorted(pieces, key=lambda piece: -piece.millilitres * piece.confidence**4)
@@ -123,14 +128,12 @@ def _gather(side: Side, pieces: list[Piece]) -> Candidate | None:
     if not kept:
         return None
     for bone in ("scapula", "humerus", "clavicle"):
-        scapula = np.vstack([piece.points for piece in kept if piece.bone == "scapula"])
-        for piece in ranked:
-            credible = piece.confidence > _SURE or all(other.bone != bone for other in kept)
-            if (
-                piece.bone == bone
-                and piece not in kept
-                and credible
-                and gap_between(piece.points, scapula) < _REACH[bone]
-            ):
-                kept.append(piece)
+        for _ in range(2):  # a broken bone's larger piece may be reached only through its smaller one
+            for piece in [piece for piece in ranked if piece.bone == bone and piece not in kept]:
+                credible = piece.confidence > _SURE or all(other.bone != bone for other in kept)
+                neighbours = [other for other in kept if other.bone in ("scapula", bone)]
+                if credible and any(
+                    gap_between(piece.points, other.points) < _reach(bone, other) for other in neighbours
+                ):
+                    kept.append(piece)
     return Candidate(side, kept)

@@ -4,14 +4,20 @@ from collections import Counter
 
 import numpy as np
 
+from shoulderkit.anatomy.muscle import eroded
 from shoulderkit.errors import RefusedInput
+from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import BONES, Segmentation
+from shoulderkit.imaging.volume import Grid
 
 METAL = "metal near the joint"
+DENSE = "contrast, calcium or loose bone lies at the joint: check the outlines there"
+IN_PIECES = "the {} is in pieces: a fracture, or a fault in the mask"
 _JOINT_MM = 35.0
 METAL_HU, METAL_ML = 2900, 0.03
 _COARSE_MM = 3.0
+_SEARCH_STEP_MM, _CAPSULE_MM, _DENSE_HU, _DENSE_ML = 1.5, 9.0, 250, 0.3
 
 
 def joint_centre(segmentation: Segmentation, side: str) -> np.ndarray | None:
@@ -61,6 +67,18 @@ def metal(scan: Scan, segmentation: Segmentation, side: str, joint: np.ndarray |
     if joint is not None:
         voxels[METAL] += int(np.count_nonzero(volume.array[volume.grid.box_around(joint[None], 12)] > METAL_HU))
     return [flag for flag, count in voxels.items() if count * volume.grid.voxel_ml > METAL_ML]
+
+
+def has_dense_matter(scan: Scan, segmentation: Segmentation, side: str, joint: np.ndarray) -> bool:
+    """Whether something as dense as bone lies against the head, and is in no mask."""
+    grid = Grid.covering(joint[None], _SEARCH_STEP_MM, _JOINT_MM)
+    names = [name for bone in BONES if (name := f"{bone}_{side}") in segmentation.segments]
+    masks = {name: resample(segmentation.volume(name), grid) > 0.2 for name in names}
+    glow = max(_SEARCH_STEP_MM, float(scan.volume.grid.spacing.max()) / 2)
+    free = eroded(~np.any(list(masks.values()), axis=0), grid.spacing, glow)
+    capsule = ~eroded(~masks[f"humerus_{side}"], grid.spacing, _CAPSULE_MM)
+    dense = free & capsule & (resample(scan.volume, grid) > _DENSE_HU)
+    return bool(np.count_nonzero(dense) * grid.voxel_ml > _DENSE_ML)
 
 
 def coarseness(scan: Scan) -> str | None:

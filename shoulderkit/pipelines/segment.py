@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
+from shoulderkit.anatomy.bone import is_in_pieces
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import BONES, SIDES, Segmentation
@@ -81,8 +82,12 @@ def _measure(scan: Scan, segmentation: Segmentation, surfaces: dict[str, Surface
         shoulder.measurements[f"{bone}_volume"] = Measurement(round(segmentation.millilitres(name), 2), "ml")
         if is_cut_off(scan, segmentation, name, surfaces[name]):
             shoulder.flags.append(f"{bone} cut off by the edge of the scan")
+        if is_in_pieces(surfaces[name], cut_test(segmentation.grid, segmentation.segments[name], scan)):
+            shoulder.flags.append(quality.IN_PIECES.format(bone))
         if quality.has_gap(scan, segmentation, name):
             shoulder.flags.append(f"slices missing through the {bone}")
     shoulder.flags += quality.metal(scan, segmentation, side, joint)
+    if joint is not None and quality.METAL not in shoulder.flags:  # its streaks are dense too
+        shoulder.flags += [quality.DENSE] * quality.has_dense_matter(scan, segmentation, side, joint)
     shoulder.flags += filter(None, [quality.coarseness(scan)])
     return shoulder

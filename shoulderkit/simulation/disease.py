@@ -110,7 +110,7 @@ class DiseasedShoulder:
         self.anchors = [(self.centre + rng.normal(0, 11, 3), rng.uniform(1.5, 3)) for _ in range(disease.anchors)]
         recesses = [unit(rng.normal(0, 0.7, 3) - joint.superior - joint.lateral) for _ in range(disease.loose_bodies)]
         self.loose_bodies = [(self.centre + (joint.head.radius + 9) * way, rng.uniform(2, 6)) for way in recesses]
-        self.deposits = self._cuff_deposits(humerus, rng) if disease.deposit else []
+        self.deposits = self._cuff_deposits(humerus, rng.spawn(1)[0]) if disease.deposit else []
 
     def _seat_head(self, scapula: np.ndarray) -> np.ndarray:
         """Slide the head across the glenoid, then in until it touches, and on by the depth of the wear."""

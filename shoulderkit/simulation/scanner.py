@@ -73,11 +73,11 @@ def acquire(densities: Volume, protocol: Protocol, rng: np.random.Generator) -> 
         grain = apply_along(_gaussian(shape[2], length / spacing[2]), grain, 2)
         noise += grain * np.float32(share**0.5 / grain.std())
     values += protocol.noise * noise
-    _add_metal_streaks(values, rng)
+    add_metal_streaks(values, rng)
     return Volume(np.clip(values, -1024, _CEILING_HU), scanned.affine)
 
 
-def _add_metal_streaks(values: np.ndarray, rng: np.random.Generator) -> None:
+def add_metal_streaks(values: np.ndarray, rng: np.random.Generator) -> None:
     """Bright and dark rays from the metal in each slice: their look, not their physics."""
     rays = rng.standard_normal(72)
     for plane in values:
