@@ -13,6 +13,7 @@ _ENCODERS = {
         pixels.view(np.uint16), lossless=True, predictor=1, bitspersample=16
     ),
     uid.JPEGLSLossless: lambda pixels: imagecodecs.jpegls_encode(pixels.view(np.uint16)),
+    uid.HTJ2KLossless: lambda pixels: imagecodecs.htj2k_encode(pixels, reversible=True),
     uid.JPEG2000Lossless: lambda pixels: imagecodecs.jpeg2k_encode(pixels, codecformat="j2k", reversible=True),
 }
 

@@ -1,5 +1,7 @@
 import shutil
+import subprocess
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
@@ -7,6 +9,7 @@ import SimpleITK as sitk
 from dicom_series import PATIENT, write_series
 from phantom_ct import CENTRE, GRID, assert_same, phantom, restored, tilted
 from pydicom import uid
+from pydicom.encaps import encapsulate
 from pydicom.fileset import FileSet
 
 from shoulderkit.errors import Cancelled, RefusedInput
@@ -23,6 +26,7 @@ SYNTAXES = [
     uid.JPEGLosslessSV1,
     uid.JPEGLSLossless,
     uid.JPEG2000Lossless,
+    uid.HTJ2KLossless,
     uid.RLELossless,
 ]
 
@@ -46,8 +50,15 @@ def test_every_encoding_gives_the_same_voxels(tmp_path, syntax, signed, enhanced
 
 @pytest.mark.parametrize(
     ("order", "flips"),
-    [((0, 1, 2), (-1, 1, -1)), ((0, 1, 2), (1, -1, -1)), ((1, 0, 2), (1, -1, 1)), ((2, 0, 1), (-1, -1, 1))],
-    ids=["feet first", "prone", "coronal", "sagittal"],
+    [
+        ((0, 1, 2), (-1, 1, -1)),
+        ((0, 1, 2), (1, -1, -1)),
+        ((1, 0, 2), (1, -1, 1)),
+        ((2, 0, 1), (-1, -1, 1)),
+        ((0, 2, 1), (1, 1, -1)),
+        ((0, 1, 2), (1, 1, -1)),
+    ],
+    ids=["feet first", "prone", "coronal", "sagittal", "on the side", "seen from above"],
 )
 def test_the_patient_lies_where_the_headers_say(tmp_path, order, flips):
     write_series(restored(CT, order, flips), tmp_path)
@@ -151,6 +162,28 @@ def test_streams_from_another_encoder(tmp_path, compressor):
     assert_same(read_scan(tmp_path / "ct").volume, CT)
 
 
+@pytest.mark.skipif(not shutil.which("dcmcjpeg"), reason="DCMTK is not installed")
+@pytest.mark.parametrize("signed", [False, True])
+@pytest.mark.parametrize("command", ["dcmcjpeg +e1", "dcmcjpeg +el +sv 6 +fs 1 -ot", "dcmcjpls", "dcmcrle"])
+def test_streams_from_dcmtk(tmp_path, command, signed):
+    (path,) = write_series(CT, tmp_path, enhanced=True, signed=signed, BitsStored=12, HighBit=11)
+    subprocess.run([*command.split(), path, path], check=True)
+    assert_same(read_scan(tmp_path).volume, CT)
+
+
+def test_jpeg_xl_and_a_syntax_that_cannot_be_read(tmp_path):
+    def recompress(dataset, k):
+        dataset.PixelData = encapsulate(
+            [imagecodecs.jpegxl_encode((plane + 1024).astype("u2"), lossless=True, effort=1) for plane in CT.array]
+        )
+
+    (path,) = write_series(CT, tmp_path, syntax=uid.HTJ2KLossless, enhanced=True, edit=recompress)
+    path.write_bytes(path.read_bytes().replace(b".1.2.4.201", b".1.2.4.110"))  # pydicom writes no JPEG XL
+    assert_same(read_scan(tmp_path).volume, CT)
+    path.write_bytes(path.read_bytes().replace(b".1.2.4.110", b".1.2.4.102"))
+    assert "export them uncompressed" in refusal(tmp_path)
+
+
 def test_files_without_a_preamble(tmp_path):
     for path in write_series(CT, tmp_path, syntax=uid.ImplicitVRLittleEndian):
         dataset = pydicom.dcmread(path)
@@ -190,13 +223,64 @@ def test_patients_and_studies_are_never_guessed(tmp_path):
     assert_same(read_series(found[1]).volume, CT)
 
 
-@pytest.mark.parametrize("shift", [0, 0.7])
-def test_two_phases_in_one_series_are_refused(tmp_path, shift):
-    write_series(CT, tmp_path, SeriesInstanceUID="2.25.9")
+def write_again(folder, shift=0, **options):
+    """The same anatomy 5 units brighter, later in the series 2.25.9."""
     later = Volume(CT.array + 5, CT.affine.copy())
     later.affine[2, 3] += shift
-    write_series(later, tmp_path, SeriesInstanceUID="2.25.9", AcquisitionNumber=2)
+    return later, write_series(later, folder, SeriesInstanceUID="2.25.9", InstanceNumber=99, **options)
+
+
+@pytest.mark.parametrize("shift", [0, 0.7])
+@pytest.mark.parametrize("slices", [range(24), range(9, 15)], ids=["whole", "the joint alone"])
+def test_two_passes_in_one_series_are_never_mixed(tmp_path, shift, slices):
+    write_series(CT, tmp_path, SeriesInstanceUID="2.25.9")
+    later, files = write_again(tmp_path, shift, slices=slices, AcquisitionNumber=2)
+    for number in (None, 2):
+        scan = read_scan(tmp_path, series=number)
+        assert_same(scan.volume, CT)
+        assert scan.choice.startswith("Chose series 2 (CT, pass 1, 24 slices")
+    assert_same(read_scan(files[0]).volume, later[slices.start : slices.stop, :, :])
+
+
+def test_passes_that_no_header_tells_apart(tmp_path):
+    write_series(CT, tmp_path, SeriesInstanceUID="2.25.9")
+    write_again(tmp_path, slices=range(9, 15))
+    assert_same(read_scan(tmp_path).volume, CT)
+    write_again(tmp_path)
     assert "time points" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("modality", "acquisition"),
+    [("CT", lambda k: k), ("CT", lambda k: k // 5), ("CT", lambda k: 8 < k < 15), ("MR", lambda k: k % 2)],
+)
+def test_acquisitions_that_complete_each_other_are_one_scan(tmp_path, modality, acquisition):
+    write_series(
+        CT, tmp_path, Modality=modality, edit=lambda own, k: own.update({"AcquisitionNumber": int(acquisition(k))})
+    )
+    assert_same(read_scan(tmp_path, modality).volume, CT)
+
+
+def test_of_two_echoes_in_one_series_the_first_is_read(tmp_path):
+    write_series(CT, tmp_path / "files", SeriesInstanceUID="2.25.9", Modality="MR", EchoTime=20)
+    write_again(tmp_path / "files", Modality="MR", EchoTime=80)
+
+    def echoes(dataset, k):
+        for n, groups in enumerate(dataset.PerFrameFunctionalGroupsSequence):
+            groups.MREchoSequence = [pydicom.Dataset()]
+            groups.MREchoSequence[0].EffectiveEchoTime = (20, 80)[n % 2]
+        dataset.PixelData = (np.stack([CT.array, CT.array + 5], axis=1) + 1024).astype("<u2").tobytes()
+
+    (path,) = write_series(CT, tmp_path / "one", enhanced=True, slices=np.arange(48) // 2, Modality="MR", edit=echoes)
+    for given in (tmp_path / "files", path):
+        assert_same(read_scan(given, "MR").volume, CT)
+
+
+@pytest.mark.parametrize("declared", ["ISO_IR 144", "", "nonsense"])
+def test_a_name_in_any_character_set(tmp_path, declared):
+    for path in write_series(CT[8:16, :, :], tmp_path, SpecificCharacterSet="ISO_IR 144", PatientName="Иванов"):
+        path.write_bytes(path.read_bytes().replace(b"ISO_IR 144", declared.ljust(10).encode()))
+    assert_same(read_scan(tmp_path).volume, CT[8:16, :, :])
 
 
 @pytest.mark.parametrize(("slope", "dtype"), [(2, np.int16), (0.5, np.int16), (0.3, np.float32)])
@@ -268,6 +352,14 @@ def test_what_is_not_a_scan(tmp_path):
     for name, cause in (("a.txt", "not a DICOM image"), ("a.PNG", "radiograph"), ("a.zip", "unpacked")):
         (tmp_path / name).write_text("text")
         assert cause in refusal(tmp_path / name)
+    assert "unpacked" in refusal(tmp_path / "a.zip" / "DICOM")
+    refusal(tmp_path / ("long" * 100))
+
+
+def test_a_folder_with_too_many_files_is_refused_unread(tmp_path, monkeypatch):
+    write_series(CT[8:16, :, :], tmp_path)
+    monkeypatch.setattr("shoulderkit.imaging.dicom.series.MAX_FILES", 7)
+    assert "more than 7 files" in refusal(tmp_path)
 
 
 def test_progress_rises_and_can_cancel(tmp_path):

@@ -92,6 +92,8 @@ def test_ambiguous_segmentations_are_refused(tmp_path, changes, cause):
         ("RScapula.STL", "scapula_right"),
         ("Segmentation_scapula-L (1).stl", "scapula_left"),
         ("R. Smith humerus.stl", "humerus"),
+        ("humerus_r1.nii.gz", "humerus"),
+        ("L07_deltoid_R.nii.gz", "deltoid_right"),
         ("Wright_humerus.stl", "humerus"),
         ("humerus left and right", "humerus"),
         ("humerus_trabecular_left.ply", None),
@@ -114,6 +116,13 @@ def test_a_totalsegmentator_folder(tmp_path):
     assert read_meshes(tmp_path) == {}
     save(HUMERUS, tmp_path / "humerus_right_corrected.nrrd")
     with pytest.raises(RefusedInput, match="two files for humerus_right"):
+        read_mask(tmp_path)
+
+
+def test_a_tasks_own_file_does_not_stand_in_for_the_corrected_mask(tmp_path):
+    for name in ("segmentation.seg.nrrd", "segmentation.deltoid.seg.nrrd"):
+        write_segmentation(MASKS, tmp_path / name)
+    with pytest.raises(RefusedInput, match="give one of them"):
         read_mask(tmp_path)
 
 

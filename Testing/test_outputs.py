@@ -8,6 +8,7 @@ import pytest
 from dicom_series import PATIENT, write_series
 from phantom_ct import phantom, phantom_masks
 
+import shoulderkit
 from shoulderkit.commands import outputs
 from shoulderkit.commands.outputs import prepare_output, write_result
 from shoulderkit.errors import RefusedInput
@@ -114,6 +115,38 @@ def test_a_full_disk_leaves_nothing(tmp_path, monkeypatch, step):
     with pytest.raises(OSError, match="No space"):
         run(tmp_path)
     assert shown(tmp_path) == set()
+
+
+def test_a_file_that_windows_holds_open(tmp_path, monkeypatch):
+    move, refusals = Path.replace, iter([True, True, False, *[True] * 9])
+
+    def held(old, new):
+        if new.name == "result.json" and next(refusals):
+            raise PermissionError(errno.EACCES, "Access is denied")
+        move(old, new)
+
+    monkeypatch.setattr(Path, "replace", held)
+    monkeypatch.setattr("shoulderkit.files.time.sleep", lambda seconds: None)
+    run(tmp_path, report=False)
+    assert "result.json" in shown(tmp_path)
+    with pytest.raises(PermissionError, match=r"result\.json is open in another program"):
+        run(tmp_path, report=False)
+    assert shown(tmp_path) == set()
+
+
+@pytest.mark.parametrize("ledger", ["", "[]", '{"written": []}', '{"written": {"../mine": 1}, "inputs": 3}'])
+def test_a_damaged_ledger_claims_nothing(tmp_path, ledger):
+    (tmp_path / ".shoulderkit.json").write_text(ledger)
+    run(tmp_path, report=False)
+    assert shown(tmp_path) == EVERYTHING - {"report.html"}
+
+
+@pytest.mark.parametrize("option", ["mask", "landmarks"])
+def test_a_refused_radiograph_leaves_no_earlier_result(tmp_path, option):
+    run(tmp_path / "out", report=False)
+    with pytest.raises(RefusedInput):
+        shoulderkit.xray(tmp_path / "none.png", tmp_path / "out", **{option: tmp_path})
+    assert shown(tmp_path / "out") == set()
 
 
 def test_no_output_names_the_patient_or_the_input(tmp_path):

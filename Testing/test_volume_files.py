@@ -58,6 +58,24 @@ def test_truncated_files_are_refused(tmp_path, suffix, share):
         read_scan(path)
 
 
+@pytest.mark.parametrize("suffix", [".mhd", ".nhdr"])
+def test_a_header_without_its_voxels_says_so(tmp_path, suffix):
+    sitk.WriteImage(sitk.GetImageFromArray(CT.array), tmp_path / f"ct{suffix}")
+    (tmp_path / "ct.raw").unlink()
+    with pytest.raises(RefusedInput, match="only a header"):
+        read_scan(tmp_path / f"ct{suffix}")
+
+
+def test_damage_that_leaves_enough_voxels_is_refused(tmp_path):
+    packed = gzip.compress(nibabel.Nifti1Image(CT.array.T, RAS).to_bytes() + bytes(9000))
+    (tmp_path / "ct.nii.gz").write_bytes(packed[:-8] + bytes(4) + packed[-4:])
+    write_volume(CT, tmp_path / "ct.mha")
+    (tmp_path / "ct.mha").write_bytes((tmp_path / "ct.mha").read_bytes().replace(b"52 44 24", b"52 44 23"))
+    for path in tmp_path.iterdir():
+        with pytest.raises(RefusedInput, match="damaged"):
+            read_scan(path)
+
+
 def test_a_truncated_raw_mha_is_refused(tmp_path):
     write_volume(CT, tmp_path / "ct.nrrd")
     sitk.WriteImage(sitk.ReadImage(tmp_path / "ct.nrrd"), tmp_path / "ct.mha", useCompression=False)

@@ -1,12 +1,16 @@
 """Files that appear whole or not at all."""
 
 import errno
+import hashlib
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from shoulderkit.errors import RefusedInput
+
+_WAITS = (0.02, 0.05, 0.1, 0.3, 0.5)  # seconds
 
 
 @contextmanager
@@ -15,9 +19,22 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
     try:
         yield partial
-        partial.replace(path)
+        move(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def move(source: Path, target: Path) -> None:
+    """Windows moves no file that is open, and virus scanners and OneDrive open each new one for a moment."""
+    for wait in _WAITS:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(wait)
+    try:
+        source.replace(target)
+    except PermissionError as error:
+        raise PermissionError(error.errno, f"{target.name} is open in another program, or read-only") from error
 
 
 @contextmanager
@@ -31,3 +48,8 @@ def making_output(folder: Path) -> Iterator[None]:
             raise
         cause = "a file is in its place" if isinstance(error, FileExistsError | NotADirectoryError) else error.strerror
         raise RefusedInput(f"The output folder cannot be written to ({cause}).") from error
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import shoulderkit
-from shoulderkit.cli import export
 from shoulderkit.cli.terminal import add_output, progress_bar
 
 if TYPE_CHECKING:
@@ -27,7 +26,6 @@ def add_commands(commands: Commands) -> None:
     steps = group.add_subparsers(title="steps", metavar="STEP", required=True)
     _add_project_steps(steps)
     _add_case_steps(steps)
-    export.add_commands(commands)
 
 
 def _add_step(

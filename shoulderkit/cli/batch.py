@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,9 +38,8 @@ def _print_outcome(outcome: Outcome) -> None:
     statuses = ", ".join(f"{count} {status}" for status, count in Counter(r["status"] for r in outcome.rows).items())
     print(f"Cases: {len(cases)}, of which {len(cases) - len(outcome.worked_on)} needed no work. Rows: {statuses}.")
     failures = {row["case"]: row["failure"] for row in outcome.rows if row["failure"]}
-    encoding = sys.stdout.encoding or "utf-8"  # a log file on Windows cannot hold every name
     for case, failure in list(failures.items())[:_FAILURES_SHOWN]:
-        print(f"  ! {case!r}: {failure}".encode(encoding, "backslashreplace").decode(encoding))
+        print(f"  ! {case!r}: {failure}")
     if len(failures) > _FAILURES_SHOWN:
         print(f"  and {len(failures) - _FAILURES_SHOWN} more; see results.csv")
     if outcome.key:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from shoulderkit import __version__
-from shoulderkit.cli import annotate, batch, information, mri, radiographs, scans, study, training
+from shoulderkit.cli import annotate, batch, export, information, review, scans, study, training
 from shoulderkit.errors import Cancelled, RefusedInput
 
 
@@ -14,16 +14,16 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="shoulderkit", description="Segment and measure the shoulder.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (scans, mri, radiographs, batch, study, annotate, training, information):
+    for group in (scans, batch, study, review, annotate, export, training, information):
         group.add_commands(commands)
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a pipe on Windows cannot hold every name
-    options = vars(build_parser().parse_args(arguments))
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows cannot hold every name
     try:
+        options = vars(build_parser().parse_args(arguments))
         options.pop("run")(**options)
     except RefusedInput as refusal:
         return _fail(str(refusal), 2)

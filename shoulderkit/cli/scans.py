@@ -19,12 +19,12 @@ def add_commands(commands: Commands) -> None:
 
     segment = add_command(commands, "segment", "Segment the humerus, scapula and clavicle in a CT.", print_result)
     segment.add_argument("ct", type=Path, metavar="CT", help="DICOM folder or file, NIfTI, NRRD or MHA")
-    add_scan_options(segment)
+    _add_scan_options(segment)
 
     stage = add_command(commands, "stage", "Measure the joint and grade its osteoarthritis.", print_result)
     stage.add_argument("ct", type=Path, nargs="?", metavar="CT", help="as for segment; optional with a mask")
-    stage.add_argument("--mask", type=Path, metavar="M", help=".seg.nrrd, label map, or folder of masks or meshes")
-    add_scan_options(stage)
+    stage.add_argument("--mask", type=Path, metavar="M", help=".seg.nrrd, DICOM SEG, label map, or a folder")
+    _add_scan_options(stage)
 
     deltoid = add_command(commands, "deltoid", "Measure the deltoid's volume, fat and shape in a CT.", print_result)
     deltoid.add_argument("ct", type=Path, metavar="CT", help="as for segment")
@@ -32,7 +32,22 @@ def add_commands(commands: Commands) -> None:
     deltoid.add_argument("--age", metavar="N", help="in years, for the normalised volume")
     deltoid.add_argument("--sex", metavar="f|m", help="for the normalised volume")
     deltoid.add_argument("--reference", type=Path, metavar="CSV", help="your cohort's volumes, as a batch writes them")
-    add_scan_options(deltoid)
+    _add_scan_options(deltoid)
+
+    mri = add_command(commands, "mri", "Outline the scapula in a routine MRI, and measure its glenoid.", print_result)
+    mri.add_argument("mri", type=Path, metavar="MRI", help="DICOM folder or file, NIfTI, NRRD or MHA")
+    mri.add_argument("--mask", type=Path, metavar="M", help="as for stage; it must hold a scapula")
+    mri.add_argument("--ct", type=Path, metavar="CT", help="a CT of the same shoulder, to compare with")
+    mri.add_argument("--ct-mask", type=Path, metavar="M", help="that CT's bones; the CT is optional with it")
+    _add_scan_options(mri)
+
+    summary = "Measure the critical shoulder angle, lateral acromial angle and acromion index on an AP radiograph."
+    xray = add_command(commands, "xray", summary, print_result)
+    xray.add_argument("image", type=Path, metavar="IMG", help="DICOM, PNG, JPEG or TIFF")
+    xray.add_argument("--mask", type=Path, metavar="M", help=".seg.nrrd, label map, or folder of masks")
+    xray.add_argument("--landmarks", type=Path, metavar="JSON", help="your own points, by name, as [column, row]")
+    xray.add_argument("--pixel-size", type=float, metavar="MM", help="a pixel's width in the patient")
+    _add_scan_options(xray)
 
 
 def _add_result_options(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +56,7 @@ def _add_result_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-report", dest="report", action="store_false", help="leave out report.html")
 
 
-def add_scan_options(parser: argparse.ArgumentParser) -> None:
+def _add_scan_options(parser: argparse.ArgumentParser) -> None:
     add_output(parser)
     parser.add_argument("--series", type=int, metavar="N", help="DICOM series number; default: the best one")
     parser.add_argument("--case", metavar="NAME", help="a name to show in the result and the report")

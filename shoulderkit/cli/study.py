@@ -1,11 +1,10 @@
-"""`shoulderkit study`, and `shoulderkit review` after it."""
+"""`shoulderkit study`."""
 
 from __future__ import annotations
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from shoulderkit.cli import review
 from shoulderkit.cli.steps import Steps, listed, print_people, print_status
 from shoulderkit.cli.terminal import add_output
 
@@ -57,8 +56,6 @@ def add_commands(commands: Commands) -> None:
     analyze.add_argument("--reference", type=Path, metavar="KEY", help="with a table: case,reference[,model]")
     analyze.add_argument("--classes", type=listed, metavar="A,B", help="in order; default: those of the key")
     add_output(analyze)
-
-    review.add_commands(commands)
 
 
 def _print_figures(found: dict[str, Any]) -> None:

@@ -4,14 +4,15 @@ from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
-import pydicom
 
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import making_output
 from shoulderkit.imaging.dicom import Series, choose_series
+from shoulderkit.imaging.dicom.headers import quietly, read_whole, text
 from shoulderkit.imaging.dicom.read import find_series
 from shoulderkit.imaging.dicom.seg_reading import is_seg
 from shoulderkit.imaging.dicom.seg_writing import MAKER, write_seg
+from shoulderkit.imaging.limits import existing, refusing_damage, require_plausible
 from shoulderkit.imaging.masks import on_grid, read_mask
 from shoulderkit.imaging.segmentation import SIDES, Segmentation, Side
 from shoulderkit.imaging.volume import Grid, Volume
@@ -40,11 +41,9 @@ def export(
 
     Only its grid ties a mask to a series, and so to a patient. With `resample`, one on another grid is taken too.
     """
-    source, out = Path(source), Path(out)
+    source, out = existing(source, "The source"), Path(out)
     if algorithm not in get_args(Algorithm):
         raise RefusedInput(f"The algorithm must be one of {', '.join(get_args(Algorithm))}.")
-    if not source.exists():
-        raise RefusedInput("The source does not exist: there is no such file or folder.")
     if out.exists() and not (out.is_file() and is_seg(out) and _maker(out) == MAKER):
         raise RefusedInput(
             "The output exists and is not a DICOM SEG of ours, so it is never replaced; name a new file."
@@ -56,6 +55,7 @@ def export(
         given = name_sides(given, side)
     chosen = _series_of(given.grid, find_series(source, series, portion(progress, 0, 0.5)), series, resample)
     assert chosen.stack
+    require_plausible(chosen.stack.grid.shape, chosen.stack.grid.affine)
     segments = {
         name: on_grid(given, name, chosen.stack.grid) for name in given.segments if name.endswith(side or SIDES)
     }
@@ -69,7 +69,8 @@ def export(
 
 
 def _maker(path: Path) -> str:
-    return str(pydicom.dcmread(path, specific_tags=["Manufacturer"]).get("Manufacturer"))
+    with refusing_damage("The output file"), quietly():
+        return text(read_whole(path), "Manufacturer")
 
 
 def _series_of(grid: Grid, found: list[Series], number: int | None, resample: bool) -> Series:

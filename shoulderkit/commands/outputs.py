@@ -4,8 +4,8 @@ A hidden ledger holds the checksum of each file that we wrote. A file that still
 was edited or put there by the user, and is never touched.
 """
 
-import hashlib
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.files import making_output, replacing
+from shoulderkit.files import checksum, making_output, move, replacing
 from shoulderkit.imaging.read import write_volume
 from shoulderkit.imaging.seg_nrrd import read_segmentation, write_segmentation
 from shoulderkit.imaging.segmentation import SIDES, STRUCTURES
@@ -69,14 +69,14 @@ def write_result(result: Result, folder: Path | str, report: bool = True) -> Non
 
         def stage(name: str) -> str:
             writers[name](staging / name)
-            return _checksum(staging / name)
+            return checksum(staging / name)
 
         with ThreadPoolExecutor(3) as pool:
             checksums = dict(zip(writers, pool.map(stage, writers), strict=True))
         _write_ledger(folder, _Ledger(ledger.written | checksums))
         try:
             for name in writers:
-                (staging / name).replace(folder / name)
+                move(staging / name, folder / name)
         except BaseException:
             for name in writers:
                 (folder / name).unlink(missing_ok=True)
@@ -85,7 +85,7 @@ def write_result(result: Result, folder: Path | str, report: bool = True) -> Non
 
 def is_edited(folder: Path, name: str) -> bool:
     """Whether the folder holds that file, and not as we wrote it."""
-    return (folder / name).is_file() and _read_ledger(folder).written.get(name) != _checksum(folder / name)
+    return (folder / name).is_file() and _read_ledger(folder).written.get(name) != checksum(folder / name)
 
 
 @contextmanager
@@ -103,7 +103,7 @@ def _writers(result: Result, folder: Path, report: bool, inputs: list[str]) -> d
     """The slowest first, and result.json last."""
     writers: dict[str, Callable[[Path], object]] = {}
     if report:
-        writers[REPORT] = lambda path: path.write_text(render_report(result), encoding="utf-8")
+        writers[REPORT] = lambda path: path.write_text(render_report(result), encoding="utf-8", errors="replace")
     if result.segmentation is not None:
         if SEGMENTATION not in inputs:
             writers[SEGMENTATION] = partial(write_segmentation, result.segmentation)
@@ -120,9 +120,9 @@ def _writers(result: Result, folder: Path, report: bool, inputs: list[str]) -> d
 def _given_files(folder: Path, inputs: list[Path]) -> list[str]:
     """The names of the folder's own files that the run will read."""
     present = [file for file in folder.iterdir() if file.is_file() and file.name not in (RESULT, REPORT)]
-    given = [path for path in inputs if path.is_file()]
+    given = list(filter(os.path.isfile, inputs))  # which, unlike Path's, does not raise for a path that is out of reach
     for place, path in enumerate(inputs):
-        if present and path.is_dir() and path.samefile(folder):
+        if present and os.path.isdir(path) and path.samefile(folder):  # noqa: PTH112
             from shoulderkit.imaging.dicom import list_series
             from shoulderkit.imaging.masks import mask_files
 
@@ -138,8 +138,8 @@ def _clear(folder: Path, ledger: _Ledger) -> None:
     for name, sign in ((RESULT, b'"shoulders"'), (REPORT, GENERATOR.encode())):
         if (folder / name).is_file() and sign in (folder / name).read_bytes():
             (folder / name).unlink()
-    for name, checksum in ledger.written.items():
-        if name not in ledger.inputs and (folder / name).is_file() and _checksum(folder / name) == checksum:
+    for name, written in ledger.written.items():
+        if name not in ledger.inputs and (folder / name).is_file() and checksum(folder / name) == written:
             (folder / name).unlink()
     ledger.written = {name: ledger.written[name] for name in ledger.inputs if name in ledger.written}
     _write_ledger(folder, ledger)
@@ -157,11 +157,10 @@ def _require_free(folder: Path, names: Iterable[str], ledger: _Ledger) -> None:
 def _read_ledger(folder: Path) -> _Ledger:
     try:
         ledger = _Ledger(**json.loads((folder / _LEDGER).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
+        written = {name: value for name, value in ledger.written.items() if Path(name).name == name}
+        return _Ledger(written, list(map(str, ledger.inputs)))
+    except (FileNotFoundError, ValueError, TypeError, AttributeError):
         return _Ledger()
-    return _Ledger(
-        {name: checksum for name, checksum in ledger.written.items() if Path(name).name == name}, ledger.inputs
-    )
 
 
 def _write_ledger(folder: Path, ledger: _Ledger) -> None:
@@ -170,8 +169,3 @@ def _write_ledger(folder: Path, ledger: _Ledger) -> None:
             path.write_text(json.dumps(asdict(ledger), indent=2), encoding="utf-8")
     else:
         (folder / _LEDGER).unlink(missing_ok=True)
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

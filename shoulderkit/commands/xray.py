@@ -31,9 +31,13 @@ def xray(
     progress: Progress = silent,
 ) -> Result:
     """Measure an AP radiograph, and write the result to the folder `out`. `landmarks` may be a JSON file."""
+    try:
+        masks = radiograph_mask_files(mask) if mask else []
+    except RefusedInput:  # reading it will say why, once no earlier result is left looking current
+        masks = [Path(mask or "")]
+    prepare_output(out, [image, *masks])
     if isinstance(landmarks, Path | str):
         landmarks = read_landmarks(Path(landmarks))
-    prepare_output(out, [image, *(radiograph_mask_files(mask) if mask and Path(mask).exists() else ())])
     progress(0, "Reading the radiograph")
     scan = read_radiograph(image, series, pixel_size)
     segmentation = read_radiograph_mask(mask, scan.volume.grid) if mask else None

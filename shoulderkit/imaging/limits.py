@@ -1,31 +1,62 @@
 """Refusing files: what a header may claim, checked before any voxel is read, and what a parser rejects."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 
 from shoulderkit.errors import RefusedInput
 
 MAX_VOXELS = 1 << 30  # 512 × 512 × 4096
+MAX_FILES = 100_000  # under a DICOM folder
+MAX_MESH_MB = 250
 MAX_EXTENT_MM = 3000
+_FARTHEST_MM = 1e5  # from the origin; further out, an STL file's coordinates lose their precision
 SPACING_MM = (0.02, 25)
 MRI_STEP_MM, MRI_PIXEL_MM, MRI_SLAB_MM = 5.6, 1.6, 40.0  # the coarsest and the thinnest MRI that is outlined
 SINGLE_IMAGE = "The file holds a single 2D image, such as a radiograph, not a 3D scan."
 NO_ORIENTATION = "The file does not record the patient's orientation, so left cannot be told from right."
+_ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tar.gz", ".tgz", ".iso", ".dcm.gz")
+
+
+def existing(path: Path | str, subject: str) -> Path:
+    """`subject` starts the refusal, as in "The scan"."""
+    path = Path(path)
+    with refusing_damage(subject):
+        # Windows shows a zip archive as a folder, so a path may lead into one.
+        if any(part.name.lower().endswith(_ARCHIVES) and part.is_file() for part in (path, *path.parents)):
+            raise RefusedInput(f"{subject} is a zip archive or the like, which must be unpacked first.")
+        if not path.exists():
+            raise RefusedInput(f"{subject} does not exist: there is no such file or folder.")
+    return path
+
+
+def require_voxels(sizes: Sequence[int]) -> None:
+    if min(sizes) < 1 or math.prod(int(n) for n in sizes) > MAX_VOXELS:
+        raise RefusedInput(f"The header claims an absurd size of {_by(sizes)} voxels (the limit is {MAX_VOXELS:,}).")
 
 
 def require_plausible(shape: Sequence[int], affine: np.ndarray, layers: int = 1) -> None:
-    size = " × ".join(str(n) for n in shape[::-1])
-    if min(shape) < 1 or math.prod(int(n) for n in shape) * layers > MAX_VOXELS:
-        raise RefusedInput(f"The header claims an absurd size of {size} voxels (the limit is {MAX_VOXELS:,}).")
-    spacing = np.linalg.norm(affine[:3, :3], axis=0)
-    if not np.isfinite(affine).all() or abs(np.linalg.det(affine[:3, :3])) <= 0.3 * spacing.prod():
+    require_voxels([*shape[::-1], *[layers] * (layers != 1)])
+    spacing = np.linalg.norm(affine[:3, :3], axis=0) if (np.abs(affine) < _FARTHEST_MM).all() else None
+    if spacing is None or abs(np.linalg.det(affine[:3, :3])) <= 0.3 * spacing.prod():
         raise RefusedInput("The header's orientation or voxel size is invalid.")
     if spacing.min() < SPACING_MM[0] or spacing.max() > SPACING_MM[1] or (spacing * shape).max() > MAX_EXTENT_MM:
-        voxel = " × ".join(f"{step:.3g}" for step in spacing[::-1])
+        size, voxel = _by(shape[::-1]), _by(f"{step:.3g}" for step in spacing[::-1])
         raise RefusedInput(f"The header claims an absurd size for a patient: {size} voxels of {voxel} mm.")
+
+
+def _by(sizes: Iterable[object]) -> str:
+    return " × ".join(map(str, sizes))
+
+
+def detached(header: Path, name: str) -> Path:
+    """The file of voxels that a .mhd or .nhdr names."""
+    if not (header.parent / name).is_file():
+        raise RefusedInput("The file is only a header, and the file of voxels that it names is not beside it.")
+    return header.parent / name
 
 
 def require_one_volume(sizes: Sequence[int]) -> None:
@@ -40,7 +71,8 @@ def require_one_volume(sizes: Sequence[int]) -> None:
 def refusing_damage(subject: str = "The file") -> Iterator[None]:
     """Turn a parser's complaint, which may quote the path, into a refusal."""
     try:
-        yield
+        with np.errstate(all="ignore"):
+            yield
     except (RefusedInput, MemoryError, ImportError):
         raise
     except Exception as error:

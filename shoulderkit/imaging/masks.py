@@ -1,12 +1,13 @@
 """Masks made by anyone: a .seg.nrrd, DICOM SEG, a label map, or files named by structure."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.imaging.limits import refusing_damage, require_plausible
+from shoulderkit.imaging.limits import existing, refusing_damage, require_plausible
 from shoulderkit.imaging.read import VOLUME_SUFFIXES, read_volume
 from shoulderkit.imaging.resample import resample_mask
 from shoulderkit.imaging.seg_nrrd import has_segments, read_segmentation
@@ -20,6 +21,7 @@ from shoulderkit.imaging.voxelise import voxelise
 _MESH_SPACING_MM = 0.5
 _MARGIN_MM = 5.0  # so that nothing seems cut off by a grid that we chose
 _MESH_SIZE_MM = (10, 1000)
+_OF_A_TASK = re.compile(r"segmentation\.\w+\.seg\.nrrd")
 _NOTHING_NAMED = "The mask holds nothing named humerus, scapula, clavicle or deltoid."
 
 
@@ -54,14 +56,13 @@ def read_meshes(path: Path | str) -> dict[str, Surface]:
 
 def mask_files(path: Path | str) -> list[Path]:
     """The files that make up a mask. In a folder: volumes named by structure, a .seg.nrrd, meshes, or DICOM SEG."""
-    path = Path(path)
-    if not path.exists():
-        raise RefusedInput("The mask does not exist: there is no such file or folder.")
+    path = existing(path, "The mask")
     if not path.is_dir():
         return [path]
     with refusing_damage("The mask"):
         files = sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
-    if volumes := _named(files, VOLUME_SUFFIXES):
+    # segmentation.deltoid.seg.nrrd is named after a task, and must not stand in for the corrected mask beside it.
+    if volumes := _named((file for file in files if not _OF_A_TASK.fullmatch(file.name)), VOLUME_SUFFIXES):
         return list(volumes.values())
     whole = [file for file in files if file.name.lower().endswith(".seg.nrrd")]
     if len(whole) > 1:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.imaging.limits import NO_ORIENTATION, require_one_volume, require_plausible
+from shoulderkit.imaging.limits import NO_ORIENTATION, detached, require_one_volume, require_plausible
 from shoulderkit.imaging.volume import Volume
 
 _TYPES = {
@@ -45,13 +45,18 @@ def read(path: Path) -> Volume:
         affine = _affine(header, len(sizes))
         require_plausible(sizes[2::-1], affine)
         source = header["ElementDataFile"]
-        data = file.read() if source.upper() == "LOCAL" else (path.parent / source).read_bytes()
+        data = file.read() if source.upper() == "LOCAL" else detached(path, source).read_bytes()
     big_endian = header.get("BinaryDataByteOrderMSB", "").lower() == "true"
     dtype = np.dtype((">" if big_endian else "<") + _TYPES[header["ElementType"]])
     length = math.prod(sizes) * dtype.itemsize
     if header.get("CompressedData", "").lower() == "true":
-        data = zlib.decompress(data, bufsize=length)
-    array = np.frombuffer(data, dtype, offset=len(data) - length).reshape(sizes[2::-1])
+        data = (stream := zlib.decompressobj(zlib.MAX_WBITS | 32)).decompress(data, length + 1)
+        if not stream.eof:
+            raise EOFError
+    start = len(data) - length
+    if start > 2 and not int(header.get("HeaderSize", 0)):  # more than a line end: the sizes or the type are wrong
+        raise ValueError("too long")
+    array = np.frombuffer(data, dtype, math.prod(sizes), start if start > 2 else 0).reshape(sizes[2::-1])
     return Volume(array.copy(), affine)
 
 

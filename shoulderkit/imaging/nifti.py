@@ -1,6 +1,11 @@
 """NIfTI files."""
 
 import gzip
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedIOBase
 from pathlib import Path
 
 import nibabel
@@ -8,34 +13,62 @@ import numpy as np
 
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.frames import RAS_TO_LPS
-from shoulderkit.imaging.limits import NO_ORIENTATION, require_one_volume, require_plausible
+from shoulderkit.imaging.limits import NO_ORIENTATION, require_one_volume, require_plausible, require_voxels
 from shoulderkit.imaging.volume import Volume
 
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # by the code for metres and for microns
+_BEST_PACKING = 1032  # of gzip
+_PIECE = 1 << 20
 
 
 def read(path: Path) -> Volume:
+    with _opened(path) as (header, file):
+        sizes = header.get_data_shape()
+        require_one_volume(sizes)
+        affine = _affine(header)
+        require_plausible(sizes[2::-1], affine)
+        return Volume(_voxels(header, file).reshape(sizes[2::-1]), affine)
+
+
+def read_unplaced(path: Path) -> np.ndarray:
+    """The voxels alone, with any number of axes."""
+    with _opened(path) as (header, file):
+        return _voxels(header, file)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[nibabel.Nifti1Header, BufferedIOBase]]:
     with path.open("rb") as stored:
         # By content: browsers unpack a .nii.gz and keep its name.
-        file = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(b"\x1f\x8b") else stored
+        packed = stored.peek(2).startswith(b"\x1f\x8b")
+        file = gzip.GzipFile(fileobj=stored) if packed else stored
         start = file.read(540)
         kind = nibabel.Nifti2Header if nibabel.Nifti2Header.may_contain_header(start) else nibabel.Nifti1Header
         header = kind(start[: kind.sizeof_hdr], check=False)
         if header["magic"] != kind.single_magic:
             raise ValueError("not NIfTI")
-        sizes = header.get_data_shape()
-        require_one_volume(sizes)
-        affine = _affine(header)
-        require_plausible(sizes[2::-1], affine)
-        header.set_data_offset(max(header.get_data_offset(), kind.single_vox_offset))
-        voxels = nibabel.arrayproxy.ArrayProxy(file, header, mmap=False)
-        array = voxels.get_unscaled().reshape(sizes[:3]).T
-        file.read(1)  # gzip verifies its checksum only at the end
-    if (voxels.slope, voxels.inter) != (1, 0):
-        array = array.astype(np.float32)
-        array *= np.float32(voxels.slope)
-        array += np.float32(voxels.inter)
-    return Volume(array, affine)
+        require_voxels(sizes := header.get_data_shape())
+        length = math.prod(sizes) * header.get_data_dtype().itemsize
+        if length > path.stat().st_size * (_BEST_PACKING if packed else 1):
+            raise EOFError
+        file.seek(max(header.get_data_offset(), kind.single_vox_offset))
+        yield header, file
+
+
+def _voxels(header: nibabel.Nifti1Header, file: BufferedIOBase) -> np.ndarray:
+    """Piece by piece: nibabel would take all the memory that the header claims, and twice that for gzip."""
+    array = np.empty(header.get_data_shape()[::-1], header.get_data_dtype())
+    content = array.reshape(-1).view(np.uint8).data
+    for start in range(0, len(content), _PIECE):
+        if file.readinto(piece := content[start : start + _PIECE]) != len(piece):
+            raise EOFError
+    file.seek(0, os.SEEK_END)  # gzip verifies its checksum only there
+    slope, intercept = header.get_slope_inter()
+    if slope is not None and (slope, intercept) != (1, 0) and array.dtype.kind in "iuf":
+        array = array.astype(np.float32, copy=False)
+        array *= np.float32(slope)
+        array += np.float32(intercept)
+    return array
 
 
 def _affine(header: nibabel.Nifti1Header) -> np.ndarray:

@@ -8,7 +8,7 @@ import nrrd
 import numpy as np
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.imaging.limits import NO_ORIENTATION, require_one_volume, require_plausible
+from shoulderkit.imaging.limits import NO_ORIENTATION, detached, require_one_volume, require_plausible
 from shoulderkit.imaging.volume import Volume
 
 _TO_LPS = {
@@ -45,6 +45,8 @@ def read_layers(path: Path, single: bool = False) -> tuple[list[Volume], dict[st
         affine[:3] *= np.array(signs)[:, None] * _MILLIMETRES.get(header.get("space units", ["mm"])[0], 1.0)
         shape = sizes[spatial][::-1].tolist()
         require_plausible(shape, affine, math.prod(sizes[~spatial].tolist()))
+        if source := header.get("data file", header.get("datafile")):
+            detached(path, source)
         array = nrrd.read_data(header, file, str(path), index_order="C")
     layers = array.transpose(np.argsort(spatial[::-1], kind="stable")).reshape(-1, *shape)
     return [Volume(layer, affine) for layer in layers], header

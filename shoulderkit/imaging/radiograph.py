@@ -13,7 +13,7 @@ from shoulderkit.imaging.volume import Volume
 STRUCTURES = ("humerus", "glenoid", "acromion")  # in a label map, 1 to 3
 RADIOGRAPH = "XR"  # as a task's modality; DICOM has several codes for it
 Calibration = Literal["patient", "detector"]
-_PIXEL_MM = (0.01, 5.0)
+PIXEL_MM = (0.01, 5.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +39,8 @@ def calibrated(radiograph: Radiograph, pixel_mm: float | None) -> Radiograph:
     """`pixel_mm` is a pixel's width in the patient, and overrules the header."""
     if pixel_mm is None:
         return radiograph
-    if not _PIXEL_MM[0] <= pixel_mm <= _PIXEL_MM[1]:
-        raise RefusedInput(f"The pixel size must be between {_PIXEL_MM[0]:g} and {_PIXEL_MM[1]:g} mm.")
+    if not PIXEL_MM[0] <= pixel_mm <= PIXEL_MM[1]:
+        raise RefusedInput(f"The pixel size must be between {PIXEL_MM[0]:g} and {PIXEL_MM[1]:g} mm.")
     width, height = pixel_size(radiograph)
     volume = flat_volume(radiograph.volume.array[0], (pixel_mm, pixel_mm * height / width))
     return replace(radiograph, volume=volume, calibration="patient")

@@ -2,29 +2,33 @@
 
 import math
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.imaging.limits import refusing_damage
-from shoulderkit.imaging.radiograph import Radiograph, calibrated, flat_volume
+from shoulderkit.imaging.limits import existing, refusing_damage
+from shoulderkit.imaging.radiograph import Radiograph, calibrated, flat_volume, pixel_size
 from shoulderkit.imaging.read import PICTURE_SUFFIXES, VOLUME_SUFFIXES, read_volume
+from shoulderkit.imaging.volume import Volume
 
 MAX_PIXELS = 80_000_000
 _LEAST_SIDE = 64
+_MOST_OBLONG = 4
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
 _ORIENTATION = 0x0112
 
 
 def read_radiograph(path: Path | str, series: int | None = None, pixel_mm: float | None = None) -> Radiograph:
     """As a viewer shows it. `pixel_mm` is a pixel's width in the patient, and overrules the header."""
-    path = Path(path)
-    if not path.exists():
-        raise RefusedInput("The radiograph does not exist: there is no such file or folder.")
+    path = existing(path, "The radiograph")
     if path.is_file() and path.name.lower().endswith(VOLUME_SUFFIXES):
-        volume = read_volume(path)
+        try:
+            volume = read_volume(path)
+        except RefusedInput as refusal:
+            raise RefusedInput(f"The file is not one slice as Slicer saves a radiograph. {refusal}") from refusal
         require_flat(volume.array.shape)
         radiograph = Radiograph(volume, calibration=None if 1 in volume.grid.spacing[1:] else "detector")
     elif path.is_file() and (picture := read_picture(path)):
@@ -33,6 +37,13 @@ def read_radiograph(path: Path | str, series: int | None = None, pixel_mm: float
         from shoulderkit.imaging.radiograph_dicom import read_dicom_radiograph
 
         radiograph = read_dicom_radiograph(path, series)
+    width, height = pixel_size(radiograph)
+    if not 1 / _MOST_OBLONG <= height / width <= _MOST_OBLONG:
+        raise RefusedInput(f"The header claims pixels that are {height / width:.3g} times as high as they are wide.")
+    if (pixels := radiograph.volume.array).dtype.kind == "f":
+        radiograph = replace(
+            radiograph, volume=Volume(np.nan_to_num(pixels, posinf=0, neginf=0), radiograph.volume.affine)
+        )
     return calibrated(radiograph, pixel_mm)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.imaging.limits import refusing_damage
+from shoulderkit.imaging.limits import existing, refusing_damage
 from shoulderkit.imaging.radiograph import STRUCTURES
 from shoulderkit.imaging.radiograph_files import read_picture
 from shoulderkit.imaging.read import PICTURE_SUFFIXES, VOLUME_SUFFIXES, read_volume
@@ -25,9 +25,7 @@ def structure_in(label: str) -> str | None:
 
 def radiograph_mask_files(path: Path | str) -> list[Path]:
     """In a folder: files named by structure, or else a .seg.nrrd."""
-    path = Path(path)
-    if not path.exists():
-        raise RefusedInput("The mask does not exist: there is no such file or folder.")
+    path = existing(path, "The mask")
     if not path.is_dir():
         return [path]
     files = sorted(
@@ -82,9 +80,9 @@ def _labels(file: Path) -> np.ndarray:
 
             return nrrd.read(str(file), index_order="C")[0]
         if name.endswith((".nii", ".nii.gz")):
-            import nibabel
+            from shoulderkit.imaging.nifti import read_unplaced
 
-            return np.asarray(nibabel.load(file).dataobj).T  # type: ignore[attr-defined]
+            return read_unplaced(file)
     if name.endswith(VOLUME_SUFFIXES):
         return read_volume(file).array
     if picture := read_picture(file, labels=True):
@@ -93,6 +91,8 @@ def _labels(file: Path) -> np.ndarray:
 
 
 def _flat(array: np.ndarray) -> np.ndarray:
+    if array.dtype.kind not in "biuf":
+        raise RefusedInput("The mask holds colour or complex values, not one label for each pixel.")
     if (flat := array.squeeze()).ndim != 2:
         raise RefusedInput("The mask is a 3D volume, not the mask of a radiograph.")
     return flat

@@ -8,7 +8,7 @@ import numpy as np
 
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import replacing
-from shoulderkit.imaging.limits import refusing_damage
+from shoulderkit.imaging.limits import existing, refusing_damage
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.volume import Volume
 from shoulderkit.imaging.voxels import checked_volume
@@ -31,14 +31,10 @@ def read_scan(path: Path | str, modality: str = "CT", series: int | None = None,
 
     Voxels are int16 where that loses nothing, else float32. In a CT, padding has become air.
     """
-    path = Path(path)
+    path = existing(path, "The scan")
     name = path.name.lower()
-    if not path.exists():
-        raise RefusedInput("The scan does not exist: there is no such file or folder.")
     if path.is_file() and name.endswith(PICTURE_SUFFIXES):
         raise RefusedInput("The file is a 2D picture, such as a radiograph, not a 3D scan.")
-    if path.is_file() and name.endswith(".zip"):
-        raise RefusedInput("The scan is a zip archive, which must be unpacked first.")
     if path.is_file() and name.endswith(VOLUME_SUFFIXES):
         progress(0, "Reading the scan")
         scan = Scan(checked_volume(read_volume(path), modality))

@@ -9,7 +9,7 @@ import numpy as np
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import replacing
 from shoulderkit.imaging.frames import RAS_TO_LPS
-from shoulderkit.imaging.limits import refusing_damage
+from shoulderkit.imaging.limits import refusing_damage, require_plausible
 from shoulderkit.imaging.segmentation import Segment, Segmentation
 from shoulderkit.imaging.terminology import coded_name, colour_of, split_name, standard_name, terminology_entry
 from shoulderkit.imaging.volume import Box, Grid, bounding_box
@@ -132,6 +132,7 @@ def _reference_grid(stored: Grid, header: dict[str, Any]) -> tuple[Grid, np.ndar
         grid = Grid(tuple((last - first + 1).tolist()), affine)
         corner = np.rint(grid.to_index(stored.affine[:3, 3])).astype(int)
         if min(grid.shape) > 0 and grid[_shifted(tuple(slice(0, n) for n in stored.shape), corner)].matches(stored):
+            require_plausible(grid.shape, grid.affine)
             return grid, corner
     return stored, np.zeros(3, int)
 

@@ -44,7 +44,8 @@ def colour_of(name: str) -> tuple[int, int, int]:
 
 def standard_name(label: str) -> str | None:
     """Our name for what someone called `Left Humerus`, `scapula_R` or `clavicula_left`; None for anything else."""
-    words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", label).lower())
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", label).lower()
+    words = re.findall(r"[lr]\d+|[^\W\d_]+", spaced)  # R1 is a reader, a round or a case, and no side
     named = {structure: n for n, word in enumerate(words) for structure in TERMS if word in TERMS[structure].words}
     if len(named) != 1 or any(map(_NOT_THE_WHOLE.fullmatch, words)):
         return None

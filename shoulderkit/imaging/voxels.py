@@ -8,6 +8,7 @@ from shoulderkit.imaging.limits import SINGLE_IMAGE
 from shoulderkit.imaging.volume import Volume
 
 _LOWEST_HU = -1024
+_LARGEST = np.float32(1e15)  # beyond it, a value marks missing data as NaN does, and its square would overflow
 
 
 def checked_volume(volume: Volume, modality: str) -> Volume:
@@ -29,10 +30,10 @@ def checked_volume(volume: Volume, modality: str) -> Volume:
 def _compact(array: np.ndarray, blank: int) -> np.ndarray:
     whole = np.empty(array.shape, np.int16)
     exact = True
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         for index, plane in enumerate(array):
             if array.dtype.kind == "f":
-                plane[~np.isfinite(plane)] = blank
+                plane[~(np.abs(plane) < _LARGEST)] = blank
             whole[index] = plane
             exact = exact and np.array_equal(whole[index], plane)
     return whole if exact else array.astype(np.float32, copy=False)

@@ -16,7 +16,8 @@ _SIMILAR_THICKNESS = 1.15
 # GE and Philips name their sharp kernels, Siemens numbers them from 50, and Canon FC30 to 39, 50 to 59 and 80 to 89.
 _SHARP_KERNEL = re.compile(r"BONE|LUNG|EDGE|SHARP|^Y|^[DL]$|^FC[358]\d|^(?!FC)[A-Z]{1,2}[5-9]\d", re.IGNORECASE)
 _NOT_ANATOMY = re.compile(
-    r"\b(loc|locali[sz]er|scout|survey|cal(ibration)?|dwi|adc|diffusion|trace|mip|map|sub|phase)\b", re.IGNORECASE
+    r"\b(loc|locali[sz]er|scout|survey|cal(ibration)?|dwi|adc|diffusion|trace|mip|map|sub|phase)\b|\\[PRI]\\",
+    re.IGNORECASE,
 )
 _ARM_RAISED = re.compile(r"\baber\b", re.IGNORECASE)
 _REFORMATTED = re.compile(r"REFORMAT|\bMPR\b")
@@ -29,7 +30,9 @@ def choose_series(
 ) -> tuple[Series, str | None]:
     """The series to read and, if there were several, why. Never guesses between patients or studies."""
     if not found:
-        raise RefusedInput("No readable DICOM image was found; a scan is a DICOM folder, NIfTI, NRRD or MHA.")
+        raise RefusedInput(
+            "No readable DICOM image was found; unpack any zip archive, and give a NIfTI, NRRD or MHA file itself."
+        )
     _require_one(found, "patient", lambda series: series.patient, "give the folder of one of them")
     asked = [series for series in found if number in (None, series.number)]
     if not asked:
@@ -40,7 +43,7 @@ def choose_series(
     _require_one(usable, "study", lambda series: series.study_uid, "give the folder of one, or a series number")
     if len(usable) == 1:
         return usable[0], None
-    if number is not None:
+    if number is not None and not all(series.part and series.uid == usable[0].uid for series in usable):
         raise RefusedInput(f"{len(usable)} series have the number {number}; give one file of the series you mean.")
     if modality == "MR":
         return _best_mri(usable)
@@ -49,7 +52,7 @@ def choose_series(
     thinnest = min(map(_step, wide))
     thin = [series for series in wide if _step(series) <= _SIMILAR_THICKNESS * thinnest]
     smooth = [series for series in thin if not _SHARP_KERNEL.search(series.kernel)] or thin
-    best = max(smooth, key=_coverage)
+    best = max(smooth, key=lambda series: round(_coverage(series), 6))  # of equals, the first
     if len(wide) == 1:
         reason = "it covers the most"
     elif len(thin) == 1:
@@ -58,8 +61,7 @@ def choose_series(
         reason = "it has a smooth kernel, and none covers much more or has thinner slices"
     else:
         reason = "none covers much more or has thinner slices"
-    others = _listing([series for series in usable if series is not best])
-    return best, f"Chose {best.summary} over {others}: {reason}."
+    return best, _chose(best, usable, reason)
 
 
 def _best_mri(usable: Sequence[Series]) -> tuple[Series, str]:
@@ -93,8 +95,11 @@ def _best_mri(usable: Sequence[Series]) -> tuple[Series, str]:
         if 0 < len(passed := list(filter(test, chosen))) < len(chosen):
             chosen, reason = passed, why if len(passed) == 1 else reason
     best = max(chosen, key=sharpness)
-    others = _listing([series for series in usable if series is not best])
-    return best, f"Chose {best.summary} over {others}: {reason}."
+    return best, _chose(best, usable, reason)
+
+
+def _chose(best: Series, usable: Sequence[Series], reason: str) -> str:
+    return f"Chose {best.summary} over {_listing([series for series in usable if series is not best])}: {reason}."
 
 
 def _says(series: Series, words: re.Pattern[str]) -> bool:

@@ -1,11 +1,12 @@
 """What one DICOM file says about itself and its frames."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from io import BufferedReader
+from io import BufferedReader, BytesIO
 from pathlib import Path
 
 import pydicom
@@ -17,6 +18,15 @@ _PIXEL_DATA = b"\xe0\x7f\x10\x00"
 _SLICE_CLASSES = (uid.CTImageStorage, uid.MRImageStorage, uid.EnhancedCTImageStorage, uid.EnhancedMRImageStorage)
 _PLAIN_SYNTAXES = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
 _tag = cache(Tag)
+# By the functional group that holds them in an enhanced file.
+_FRAME_TYPE = {
+    "CTImageFrameTypeSequence": ("FrameType",),
+    "MRImageFrameTypeSequence": ("FrameType", "ComplexImageComponent"),
+}
+_ACQUISITION = {
+    "FrameContentSequence": ("FrameAcquisitionNumber", "TemporalPositionIndex"),
+    "MREchoSequence": ("EffectiveEchoTime",),
+}
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,8 @@ class Frame:
     slope: float
     intercept: float
     image_type: str
-    acquisition: str
+    instance: int
+    acquisition: tuple[str, ...]  # alike in the frames of one pass over the patient, at one echo and time
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +97,25 @@ def read_header(path: Path) -> Header | None:
     return Header(path, dataset, []) if marked and (not len(dataset) or kind in _SLICE_CLASSES) else None
 
 
+def read_whole(path: Path) -> Dataset:
+    """From memory, where a damaged length cannot ask for gigabytes."""
+    return pydicom.dcmread(BytesIO(path.read_bytes()), force=True)
+
+
+def modality_of(dataset: Dataset) -> str:
+    """Safe to show in a message."""
+    modality = text(dataset, "Modality").upper()
+    return modality if re.fullmatch("[A-Z]{2,8}", modality) else "OT"
+
+
+def series_number(dataset: Dataset) -> int | None:
+    return _whole_number(dataset, "SeriesNumber")
+
+
+def _whole_number(dataset: Dataset, keyword: str) -> int | None:
+    return int(match[1]) if (match := re.fullmatch(r"([+-]?[0-9]{1,12})(\.0*)?", text(dataset, keyword))) else None
+
+
 def text(dataset: Dataset, keyword: str) -> str:
     """A text element as stored, to compare or to parse: ten times quicker than pydicom's typed values."""
     element = dataset.get_item(_tag(keyword))
@@ -97,7 +127,10 @@ def text(dataset: Dataset, keyword: str) -> str:
 
 def numbers(dataset: Dataset, keyword: str) -> tuple[float, ...]:
     # Some exporters write their locale's decimal comma.
-    return tuple(float(part) for part in text(dataset, keyword).replace(",", ".").split("\\") if part.strip())
+    values = tuple(float(part) for part in text(dataset, keyword).replace(",", ".").split("\\") if part.strip())
+    if not all(abs(value) < 1e12 for value in values):  # nor NaN
+        raise ValueError(keyword)
+    return values
 
 
 def functional_group(dataset: Dataset, frame: int, name: str) -> Dataset:
@@ -130,10 +163,11 @@ def _frames(path: Path, dataset: Dataset, file: BufferedReader) -> list[Frame]:
         text(dataset, "PhotometricInterpretation").startswith("MONOCHROME"),
         tuple(limit for limit in limits if isinstance(limit, int)),
     )
-    frames = []
+    frames, instance = [], _whole_number(dataset, "InstanceNumber") or 0
+    acquisition = [text(dataset, key) for key in ("AcquisitionNumber", "EchoTime", "TemporalPositionIdentifier")]
     for index in range(len(dataset.get("PerFrameFunctionalGroupsSequence", [])) or 1):
         rescale = functional_group(dataset, index, "PixelValueTransformationSequence")
-        frame_type = text(functional_group(dataset, index, "CTImageFrameTypeSequence"), "FrameType")
+        frame_type = "\\".join(_of_frame(dataset, index, _FRAME_TYPE)) or text(dataset, "ImageType")
         frames.append(
             Frame(
                 path,
@@ -145,8 +179,15 @@ def _frames(path: Path, dataset: Dataset, file: BufferedReader) -> list[Frame]:
                 numbers(functional_group(dataset, index, "PixelMeasuresSequence"), "PixelSpacing"),
                 next(iter(numbers(rescale, "RescaleSlope")), 1.0) or 1.0,
                 next(iter(numbers(rescale, "RescaleIntercept")), 0.0),
-                frame_type or text(dataset, "ImageType"),
-                text(dataset, "AcquisitionNumber"),
+                frame_type,
+                instance,
+                (frame_type, *acquisition, *_of_frame(dataset, index, _ACQUISITION)),
             )
         )
     return frames
+
+
+def _of_frame(dataset: Dataset, frame: int, keywords: dict[str, tuple[str, ...]]) -> Iterator[str]:
+    for name, own in keywords.items():
+        if (group := functional_group(dataset, frame, name)) is not dataset:
+            yield from (text(group, keyword) for keyword in own if group.get(keyword) is not None)

@@ -1,5 +1,6 @@
 """Stored pixels to real values."""
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,14 +14,15 @@ from pydicom import uid
 from pydicom.encaps import generate_frames
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.imaging.dicom.headers import Frame, quietly
+from shoulderkit.imaging.dicom.headers import Frame, quietly, read_whole
 from shoulderkit.imaging.limits import refusing_damage
 from shoulderkit.progress import Progress, silent
 
-_CODECS = {
+_CODECS: dict[str, str] = {
     **dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg_decode"),
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls_decode"),
     **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "jpeg2k_decode"),
+    **dict.fromkeys([f"1.2.840.10008.1.2.4.{n}" for n in (110, 111, 112)], "jpegxl_decode"),
     uid.RLELossless: "dicomrle_decode",
 }
 _TISSUE = (-900, 3000)
@@ -35,6 +37,16 @@ def read_frames(frames: Sequence[Frame], blank: int = 0, progress: Progress = si
         array = np.empty(array.shape, np.float32)
         _fill(array, frames, blank, progress)
     return array
+
+
+def read_colour(frame: Frame) -> np.ndarray:
+    """Three channels, last."""
+    # pydicom knows the colour spaces, but has no permissive decoder for the lossless kinds of JPEG.
+    if frame.encoding.syntax in _CODECS.keys() - {uid.JPEGBaseline8Bit, uid.RLELossless}:
+        dataset, pixels = read_whole(frame.path), next(_decoded([frame], np.dtype(np.uint8)))
+    else:
+        pixels = (dataset := read_whole(frame.path)).pixel_array
+    return (pydicom.pixels.apply_color_lut(pixels, dataset) if pixels.ndim == 2 else pixels)[..., :3]
 
 
 def _fill(array: np.ndarray, frames: Sequence[Frame], blank: int, progress: Progress) -> bool:
@@ -73,24 +85,29 @@ def _stored(frames: list[Frame]) -> Iterator[np.ndarray]:
                     raise EOFError
                 yield pixels
     elif encoding.syntax in _CODECS:
-        import imagecodecs
-
-        decode = getattr(imagecodecs, _CODECS[uid.UID(encoding.syntax)])
-        options = {"dtype": dtype} if encoding.syntax == uid.RLELossless else {}
-        dataset = pydicom.dcmread(path, force=True)
-        streams = list(generate_frames(dataset.PixelData, number_of_frames=int(dataset.get("NumberOfFrames") or 1)))
-        for frame in frames:
-            pixels = decode(streams[frame.index], **options)
-            yield (
-                (pixels if isinstance(pixels, np.ndarray) else np.frombuffer(pixels, dtype))
-                .astype(dtype)
-                .reshape(encoding.shape)
-            )
+        yield from (pixels.astype(dtype).reshape(encoding.shape) for pixels in _decoded(frames, dtype))
     elif encoding.syntax in uid.UncompressedTransferSyntaxes:
-        pixels = pydicom.dcmread(path, force=True).pixel_array.reshape(-1, *encoding.shape)
+        pixels = read_whole(path).pixel_array.reshape(-1, *encoding.shape)
         yield from (pixels[frame.index].astype(dtype) for frame in frames)
     else:
         raise RefusedInput("The DICOM files are compressed in a way that cannot be read; export them uncompressed.")
+
+
+def _decoded(frames: list[Frame], dtype: np.dtype) -> Iterator[np.ndarray]:
+    """Each is valid until the next. A stream that claims more pixels than its file's header does not fit `room`."""
+    import imagecodecs
+
+    dataset, encoding = read_whole(frames[0].path), frames[0].encoding
+    streams = list(generate_frames(dataset.PixelData, number_of_frames=int(dataset.get("NumberOfFrames") or 1)))
+    decode, room = (
+        getattr(imagecodecs, _CODECS[encoding.syntax]),
+        np.empty(6 * math.prod(encoding.shape), np.uint8).data,
+    )
+    for frame in frames:
+        if encoding.syntax == uid.RLELossless:
+            yield np.frombuffer(decode(streams[frame.index], dtype=dtype), dtype)
+        else:
+            yield decode(streams[frame.index], out=room)
 
 
 def _rescale(pixels: np.ndarray, frame: Frame, out: np.ndarray, blank: int) -> bool:

@@ -1,6 +1,5 @@
 """A series to a scan on a regular grid."""
 
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.dicom.choice import choose_series, unusable
 from shoulderkit.imaging.dicom.headers import quietly, read_header
 from shoulderkit.imaging.dicom.pixels import read_frames
-from shoulderkit.imaging.dicom.series import MIN_SLICES, Series, list_series, series_in
+from shoulderkit.imaging.dicom.series import MIN_SLICES, Series, disc_folder, files_in, list_series, series_in
 from shoulderkit.imaging.dicom.stack import Stack
 from shoulderkit.imaging.hounsfield import AIR
 from shoulderkit.imaging.limits import require_plausible
@@ -27,9 +26,7 @@ def read_dicom(path: Path, modality: str = "CT", number: int | None = None, prog
 
 def find_series(path: Path, number: int | None, progress: Progress) -> list[Series]:
     """The series that `path` may mean."""
-    if path.is_dir() or path.name.upper() == "DICOMDIR":
-        return list_series(path if path.is_dir() else path.parent, progress)
-    return _beside(path, number, progress)
+    return list_series(folder, progress) if (folder := disc_folder(path)) else _beside(path, number, progress)
 
 
 def read_series(series: Series, progress: Progress = silent, choice: str | None = None) -> Scan:
@@ -40,7 +37,7 @@ def read_series(series: Series, progress: Progress = silent, choice: str | None 
     if stack is None:
         raise RefusedInput(unusable([series], series.modality))
     require_plausible(stack.grid.shape, stack.grid.affine)
-    _require_one_time_point(stack, series.modality)
+    _require_one_time_point(stack)
     blank = AIR if series.modality == "CT" else 0
     array = read_frames(stack.frames, blank, progress)
     if not stack.is_regular:
@@ -59,27 +56,21 @@ def _beside(path: Path, number: int | None, progress: Progress) -> list[Series]:
         header = read_header(path)
     if header is None:
         raise RefusedInput("The file is not a DICOM image, NIfTI, NRRD or MHA.")
-    if not header.frames:
+    found = series_in(files_in(path.parent, deep=False), progress) if header.frames else []
+    if not (own := [series for series in found if any(frame.path.samefile(path) for frame in series.frames)]):
         raise RefusedInput("The DICOM file is truncated or damaged.")
-    found = series_in(sorted(other for other in path.parent.iterdir() if other.is_file()), progress)
-    own = next(series for series in found if any(frame.path.samefile(path) for frame in series.frames))
-    if number in (None, own.number):
-        return [own]
-    return [series for series in found if (series.patient, series.study_uid) == (own.patient, own.study_uid)]
+    if number in (None, own[0].number):
+        return own
+    return [series for series in found if (series.patient, series.study_uid) == (own[0].patient, own[0].study_uid)]
 
 
-def _require_one_time_point(stack: Stack, modality: str) -> None:
+def _require_one_time_point(stack: Stack) -> None:
     """Copies of files are harmless, and so are a few slices where two blocks of one scan meet."""
     repeated = len(stack.repeats) > 0.3 * len(stack.frames) and not all(
         np.array_equal(*read_frames(pair)) for pair in stack.repeats[:: max(len(stack.repeats) // 7, 1) | 1]
     )
-    passes: dict[str, list[float]] = defaultdict(list)
-    for frame, level in zip(stack.frames, stack.levels, strict=True):
-        passes[frame.acquisition].append(level)
-    # Passes over the same anatomy need not hit the same positions. MRI interleaves its acquisitions by design.
-    passed = sum(levels[-1] - levels[0] for levels in passes.values())
-    if repeated or (modality == "CT" and passed > 1.3 * np.ptp(stack.levels)):
-        raise RefusedInput("The series holds several time points or phases, and only a single volume can be used.")
+    if repeated:
+        raise RefusedInput("The series holds several time points or phases, and its headers do not tell them apart.")
 
 
 def _onto_grid(array: np.ndarray, stack: Stack, blank: int) -> np.ndarray:

@@ -8,7 +8,7 @@ import pydicom
 from pydicom import Dataset
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.imaging.dicom.headers import functional_group, numbers, quietly, text
+from shoulderkit.imaging.dicom.headers import functional_group, numbers, quietly, read_whole, text
 from shoulderkit.imaging.limits import refusing_damage, require_plausible
 from shoulderkit.imaging.seg_nrrd import segment_names
 from shoulderkit.imaging.segmentation import Segment, Segmentation
@@ -32,8 +32,10 @@ def is_seg(path: Path) -> bool:
 def read_seg(path: Path) -> Segmentation:
     """Every segment that is not empty, on a regular grid from the first frame to the last."""
     with refusing_damage("The mask"), quietly():
-        dataset = pydicom.dcmread(path)
-        count = int(dataset.NumberOfFrames)
+        dataset = read_whole(path)
+        count = int(dataset.get("NumberOfFrames") or 1)
+        if count > len(dataset.get("PerFrameFunctionalGroupsSequence") or [None]):
+            raise ValueError("frames without a place")
         positions, plane = _geometry(dataset, count)
         require_plausible((1, dataset.Rows, dataset.Columns), plane, max(count // 8, 1))
         pixels = dataset.pixel_array.reshape(count, dataset.Rows, dataset.Columns)

@@ -1,6 +1,7 @@
 """DICOM SEG for the hospital's archive: one binary frame for each segment and source slice."""
 
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +30,16 @@ _MAY_BE_EMPTY = "PatientID PatientName PatientBirthDate PatientSex AccessionNumb
 
 def write_seg(segmentation: Segmentation, stack: Stack, path: Path, algorithm: str) -> None:
     """`segmentation` lies on the stack's grid. The file takes its patient and study from the stack's files."""
+    # highdicom checks every attribute that it copies from the source.
+    with refusing_damage("The header of the series"), quietly():
+        _dataset(segmentation, stack, algorithm).save_as(content := BytesIO())
+    with replacing(path) as partial:
+        partial.write_bytes(content.getbuffer())
+
+
+def _dataset(segmentation: Segmentation, stack: Stack, algorithm: str) -> Dataset:
     frames = _frames_near(segmentation, stack)
-    with refusing_damage("A DICOM file of the series"), quietly():
-        sources = [_source(file) for file in dict.fromkeys(frame.path for frame in frames)]
+    sources = [_source(file) for file in dict.fromkeys(frame.path for frame in frames)]
     first = sources[0]
     if not all(first.get(keyword) for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")):
         raise RefusedInput("The series has no study, series or frame of reference UID for a DICOM SEG to refer to.")
@@ -43,29 +51,26 @@ def write_seg(segmentation: Segmentation, stack: Stack, path: Path, algorithm: s
     planes = {frame: frame.index if enhanced else n for n, frame in enumerate(frames)}
     pixels = _pixels(segmentation, stack, planes, int(first.NumberOfFrames) if enhanced else len(frames))
     step = float(stack.grid.affine[:3, 0] @ stack.normal)
-    with quietly():
-        seg = highdicom.seg.Segmentation(
-            sources,
-            pixels,
-            "BINARY",
-            [_description(n, name, algorithm) for n, name in enumerate(segmentation.segments, start=1)],
-            series_instance_uid=highdicom.UID(),
-            series_number=_SERIES_NUMBER + abs(int(first.get("SeriesNumber") or 0)) % 10**9,
-            sop_instance_uid=highdicom.UID(),
-            instance_number=1,
-            manufacturer=MAKER,
-            manufacturer_model_name=MAKER,
-            software_versions=__version__,
-            device_serial_number="none",
-            content_label="SHOULDER",
-            content_description="Research software, not a medical device",
-            series_description="Shoulder segmentation (research)",
-            pixel_measures=highdicom.PixelMeasuresSequence(frames[0].spacing, step, step if stack.is_regular else None),
-            # Where slices are uneven, a reader could not tell an omitted frame from a thick slice.
-            omit_empty_frames=stack.is_regular,
-        )
-        with replacing(path) as partial:
-            seg.save_as(partial)
+    return highdicom.seg.Segmentation(
+        sources,
+        pixels,
+        "BINARY",
+        [_description(n, name, algorithm) for n, name in enumerate(segmentation.segments, start=1)],
+        series_instance_uid=highdicom.UID(),
+        series_number=_SERIES_NUMBER + abs(int(first.get("SeriesNumber") or 0)) % 10**9,
+        sop_instance_uid=highdicom.UID(),
+        instance_number=1,
+        manufacturer=MAKER,
+        manufacturer_model_name=MAKER,
+        software_versions=__version__,
+        device_serial_number="none",
+        content_label="SHOULDER",
+        content_description="Research software, not a medical device",
+        series_description="Shoulder segmentation (research)",
+        pixel_measures=highdicom.PixelMeasuresSequence(frames[0].spacing, step, step if stack.is_regular else None),
+        # Where slices are uneven, a reader could not tell an omitted frame from a thick slice.
+        omit_empty_frames=stack.is_regular,
+    )
 
 
 def _frames_near(segmentation: Segmentation, stack: Stack) -> list[Frame]:

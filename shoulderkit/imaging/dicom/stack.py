@@ -1,5 +1,6 @@
 """Parallel slices, ordered by their own positions."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -91,6 +92,41 @@ def largest_stack(frames: list[Frame]) -> Stack | None:
         else:
             groups.append((key, [frame]))
     return max((_ordered(members) for _, members in groups), key=lambda stack: len(stack.frames), default=None)
+
+
+def passes(frames: list[Frame], interleaved: bool) -> list[list[Frame]]:
+    """A series' frames, split where it holds the same anatomy again: another phase, echo or attempt.
+
+    Acquisitions that continue each other stay together. With `interleaved`, as in MRI, so do those that alternate.
+    """
+    if len({frame.acquisition for frame in frames}) < 2 or not (stack := largest_stack(frames)):
+        return [frames]
+    stacked = {*stack.frames, *(repeat for _, repeat in stack.repeats)}
+    acquisitions = defaultdict(list)
+    for frame in filter(stacked.__contains__, frames):
+        acquisitions[frame.acquisition].append(frame)
+    parts: list[tuple[list[Frame], np.ndarray]] = []
+    for own in acquisitions.values():
+        levels = np.unique(np.array([frame.position for frame in own]) @ stack.normal)
+        for n, (members, covered) in enumerate(parts):
+            if not _coincide(levels, covered, interleaved):
+                parts[n] = members + own, np.union1d(covered, levels)
+                break
+        else:
+            parts.append((own, levels))
+    parts[0][0].extend(frame for frame in frames if frame not in stacked)
+    return [members for members, _ in parts]
+
+
+def _coincide(first: np.ndarray, second: np.ndarray, interleaved: bool) -> bool:
+    """Whether most of one set of ascending levels lies within the other."""
+    reach = _SAME_POSITION_MM
+    if not interleaved and min(len(first), len(second)) > 1:
+        reach += max(float(np.median(np.diff(levels))) for levels in (first, second)) / 2
+    return any(
+        (np.searchsorted(other, own - reach) < np.searchsorted(other, own + reach)).mean() > 0.5
+        for own, other in ((first, second), (second, first))
+    )
 
 
 def _ordered(frames: list[Frame]) -> Stack:
