@@ -16,7 +16,7 @@ from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.imaging.volume import MIRROR, Grid, Volume
 from shoulderkit.networks.architecture import Swin
-from shoulderkit.networks.swin import SwinNetwork, load_pretrained
+from shoulderkit.networks.swin import SwinNetwork
 from shoulderkit.pipelines.muscle import find_deltoids
 from shoulderkit.runtime.models import load_model
 from shoulderkit.simulation.muscle import streaks
@@ -112,9 +112,9 @@ def test_the_self_supervised_encoder_loads_and_other_files_are_refused(tmp_path)
     source, target = SwinNetwork(SMALL_SWIN), SwinNetwork(SMALL_SWIN)
     encoder = {f"module.{k.replace('mlp.linear', 'mlp.fc')}": v for k, v in source.swinViT.state_dict().items()}
     torch.save({"state_dict": encoder}, tmp_path / "encoder.pt")
-    load_pretrained(target, tmp_path / "encoder.pt")
+    target.start_from(tmp_path / "encoder.pt")
     assert all(torch.equal(v, source.swinViT.state_dict()[k]) for k, v in target.swinViT.state_dict().items())
     with pytest.raises(RefusedInput, match="feature size"):
-        load_pretrained(SwinNetwork(replace(SMALL_SWIN, feature_size=24)), tmp_path / "encoder.pt")
+        SwinNetwork(replace(SMALL_SWIN, feature_size=24)).start_from(tmp_path / "encoder.pt")
     with pytest.raises(RefusedInput, match="cannot be read"):
-        load_pretrained(target, CT)
+        target.start_from(CT)

@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from dicom_series import write_series
 from torch.utils.data import default_collate
 
 import shoulderkit
 from shoulderkit.cli.main import main
 from shoulderkit.commands.demo import DEMO_CT, DEMO_TRUTH, demo_scan
 from shoulderkit.errors import Cancelled, RefusedInput
+from shoulderkit.imaging.fingerprint import fingerprint
 from shoulderkit.imaging.masks import read_mask
 from shoulderkit.imaging.meshing import mask_surface
 from shoulderkit.imaging.seg_nrrd import write_segmentation
@@ -22,9 +24,11 @@ from shoulderkit.networks.encoding import unfold
 from shoulderkit.runtime.models import load_model
 from shoulderkit.training import trainer
 from shoulderkit.training.bone_examples import BoneExamples
+from shoulderkit.training.cases import Case
 from shoulderkit.training.mask_evaluation import compare_pairs
 from shoulderkit.training.metrics import overlap, surface_distances
 from shoulderkit.training.recipes import RECIPES
+from shoulderkit.training.references import noting_scans, scan_of
 from shoulderkit.training.subjects import overview, shoulders
 from shoulderkit.training.trainer import Schedule, fit
 
@@ -66,6 +70,36 @@ def test_a_resumed_run_equals_an_unbroken_one_and_learns(labelled, tmp_path, mon
     untrained = examples.objective(network, unseen)
     network.load_state_dict(unbroken)
     assert examples.objective(network, unseen) < 0.9 * untrained
+
+
+def run_with_dropout(checkpoint, stop=2.0, scale=1.0):
+    def progress(share, step):
+        if share > stop:
+            raise Cancelled
+
+    torch.manual_seed(0)
+    network = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.Dropout(), torch.nn.Linear(8, 1))
+    example, objective = lambda n: {"x": np.full(4, n, "f")}, lambda net, batch: scale * net(batch["x"]).mean()
+    fit(network, example, objective, Schedule(6, 2, 0.1, 0, adam=True), checkpoint, "", torch.device("cpu"), progress)
+    return torch.nn.utils.parameters_to_vector(network.parameters())
+
+
+def test_dropout_resumes_too_and_a_run_that_diverges_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(trainer, "_CHECKPOINT_STEPS", 2)
+    with pytest.raises(Cancelled):
+        run_with_dropout(tmp_path / "broken", stop=0.4)
+    assert torch.equal(run_with_dropout(tmp_path / "broken"), run_with_dropout(tmp_path / "unbroken"))
+    with pytest.raises(RefusedInput, match="diverged at step 1"):
+        run_with_dropout(tmp_path / "other", scale=np.inf)
+
+
+def test_training_reads_the_series_that_the_table_names_and_notes_it(tmp_path):
+    first, second = (demo_scan().volume[start : start + 8, :, :] for start in (40, 90))
+    write_series(first, tmp_path, number=2)
+    write_series(second[:6, :, :], tmp_path, number=3)
+    with noting_scans() as seen:
+        scan = scan_of(Case("one", {"scan": ".", "series": "3"}, tmp_path))
+    assert seen == {fingerprint(scan.volume)} and scan.series_number == 3
 
 
 def test_a_left_shoulder_trains_the_fine_network_as_a_right_one(labelled):

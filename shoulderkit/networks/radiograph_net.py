@@ -69,7 +69,7 @@ class RadiographNet(nn.Module):
         masks = functional.pixel_shuffle(self.mask_head(features), CELL)
         return self.point_head(features).float(), masks.float(), self.view_head(pooled).float()
 
-    def start_from_resnet(self, weights: Path) -> None:
+    def start_from(self, weights: Path) -> None:
         """Take the encoder from a ResNet-18 in a safetensors file."""
         from safetensors.torch import load
 

@@ -24,20 +24,19 @@ class SwinNetwork(SwinUNETR):
         with torch.autocast("cpu", enabled=False) if self.training else nullcontext():
             return super().forward(features), None
 
-
-def load_pretrained(network: SwinNetwork, checkpoint: Path) -> None:
-    """Take every tensor that fits from a whole SwinUNETR, or from MONAI's self-supervised encoder."""
-    try:
-        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        tensors = dict(saved.get("state_dict", saved.get("model", saved)))
-    except (OSError, RuntimeError, EOFError, AttributeError, KeyError, pickle.UnpicklingError) as error:
-        raise RefusedInput("The pretrained checkpoint cannot be read as a file of PyTorch tensors.") from error
-    own, fitting = network.state_dict(), {}
-    for key, tensor in tensors.items():
-        name = key.removeprefix("module.").removeprefix("encoder.").replace("mlp.fc", "mlp.linear")
-        name = name if name in own else f"swinViT.{name}"
-        if name in own and own[name].shape == getattr(tensor, "shape", None):
-            fitting[name] = tensor
-    if "swinViT.layers1.0.blocks.0.attn.qkv.weight" not in fitting:
-        raise RefusedInput("The pretrained checkpoint is not of a SwinUNETR with this recipe's feature size.")
-    network.load_state_dict(fitting, strict=False)
+    def start_from(self, checkpoint: Path) -> None:
+        """Take every tensor that fits from a whole SwinUNETR, or from MONAI's self-supervised encoder."""
+        try:
+            saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+            tensors = dict(saved.get("state_dict", saved.get("model", saved)))
+        except (OSError, RuntimeError, EOFError, AttributeError, KeyError, pickle.UnpicklingError) as error:
+            raise RefusedInput("The pretrained checkpoint cannot be read as a file of PyTorch tensors.") from error
+        own, fitting = self.state_dict(), {}
+        for key, tensor in tensors.items():
+            name = key.removeprefix("module.").removeprefix("encoder.").replace("mlp.fc", "mlp.linear")
+            name = name if name in own else f"swinViT.{name}"
+            if name in own and own[name].shape == getattr(tensor, "shape", None):
+                fitting[name] = tensor
+        if "swinViT.layers1.0.blocks.0.attn.qkv.weight" not in fitting:
+            raise RefusedInput("The pretrained checkpoint is not of a SwinUNETR with this recipe's feature size.")
+        self.load_state_dict(fitting, strict=False)

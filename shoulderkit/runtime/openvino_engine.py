@@ -12,13 +12,14 @@ import openvino  # noqa: E402
 
 
 class OpenVinoEngine:
-    """OpenVINO picks bf16 where the processor has it, and fp32 elsewhere or when asked to be `exact`."""
+    """In bf16 where the processor has it, and in fp32 elsewhere or when asked to be `exact`."""
 
     def __init__(self, weights: Path, exact: bool = False) -> None:
         core = openvino.Core()
         # Pinned threads stall whenever anything else, such as Slicer, runs on their cores.
         settings = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
-        if exact:
+        # Left to itself, OpenVINO takes fp16 on ARM, in which no model was checked.
+        if exact or "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
             settings["INFERENCE_PRECISION_HINT"] = "f32"
         self._model = core.compile_model(core.read_model(weights.read_bytes()), "CPU", settings)
 

@@ -9,7 +9,6 @@ import numpy as np
 from scipy import ndimage
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.imaging.read import read_scan
 from shoulderkit.imaging.resample import resample, resample_mask
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.seg_nrrd import read_segmentation
@@ -22,7 +21,7 @@ from shoulderkit.simulation.anatomy import Anatomy
 from shoulderkit.simulation.atlas import Atlas
 from shoulderkit.training.cases import Case
 from shoulderkit.training.recipes import Recipe
-from shoulderkit.training.references import naming, read_bones
+from shoulderkit.training.references import read_bones, scan_of
 from shoulderkit.training.subjects import Subject, as_anatomy, overview, shoulders
 
 _POSES = 24
@@ -49,9 +48,7 @@ def real_sources(
     subjects: dict[str, list[Subject]] = {name: [] for name in plans}
     anatomies: list[Anatomy] = []
     for case in cases:
-        path = case.required_path("scan")
-        with naming(case):
-            scan = read_scan(path)
+        scan = scan_of(case)
         masks = _completed(read_bones(case, "mask", scan.volume.grid, on_scan=False), scan, start, case)
         confirmed = case.cells["confirmed"].split() if "confirmed" in case.cells else list(masks)
         doubtful = _doubtful(masks, confirmed)

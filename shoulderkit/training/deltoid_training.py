@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.imaging.read import read_scan
 from shoulderkit.imaging.segmentation import BONES, SIDES, Segmentation
 from shoulderkit.imaging.volume import Volume, bounding_box, to_right
 from shoulderkit.pipelines.muscle import as_right
@@ -17,7 +16,7 @@ from shoulderkit.simulation.muscle_scan import render_shoulder
 from shoulderkit.training.cases import Case
 from shoulderkit.training.deltoid_examples import DeltoidExamples, Muscle
 from shoulderkit.training.deltoid_references import bones_of, read_deltoids
-from shoulderkit.training.references import naming
+from shoulderkit.training.references import scan_of
 from shoulderkit.training.tasks import LEFT_OUT, Course, Lesson, Request
 
 _PATIENTS = 50  # from each atlas
@@ -44,9 +43,7 @@ def prepare(request: Request, progress: Progress) -> Course:
 
 def scanned_muscles(case: Case, device: str) -> list[Muscle]:
     """Only the sides whose deltoid is labelled."""
-    path = case.required_path("scan")
-    with naming(case):
-        scan = read_scan(path)
+    scan = scan_of(case)
     bones = bones_of(case, scan, device)
     deltoids = read_deltoids(case, "mask", bones, on_scan=False)
     return [

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from shoulderkit.progress import Progress
 from shoulderkit.runtime.models import Model
 from shoulderkit.training.cases import Case
 from shoulderkit.training.metrics import overlap, surface_distances
-from shoulderkit.training.references import naming
+from shoulderkit.training.references import scan_of
 
 METRICS = ("dice", "jaccard", "precision", "recall", "mean_distance", "distance_95", "hausdorff")
 _FEWEST_PAIRS = 6  # with fewer, a two-sided signed-rank test cannot reach p < 0.05
@@ -67,9 +68,7 @@ def score_masks(
     rows, refused, false_shoulders = [], {}, []
     for number, case in enumerate(chosen):
         progress(number / len(chosen), f"Case {number + 1} of {len(chosen)}")
-        path = case.required_path("scan")
-        with naming(case):
-            scan = read_scan(path, modality, case.series)
+        scan = scan_of(case, partial(read_scan, modality=modality))
         grid = scan.volume.grid
         reference = read(case, "mask", scan)
         tools = {other: read(case, other, scan)} if other else {}

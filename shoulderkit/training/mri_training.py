@@ -17,7 +17,7 @@ from shoulderkit.training.cases import Case
 from shoulderkit.training.mri_examples import MriExamples
 from shoulderkit.training.mri_pairs import pairs_of, read_thin
 from shoulderkit.training.mri_sources import Sources
-from shoulderkit.training.references import naming, read_bones
+from shoulderkit.training.references import naming, read_bones, scan_of
 from shoulderkit.training.tasks import LEFT_OUT, Course, Lesson, Request
 
 
@@ -62,9 +62,8 @@ def prepare(request: Request, progress: Progress) -> Course:
 
 
 def _add(sources: Sources, case: Case, request: Request, rng: np.random.Generator) -> bool:
-    path = case.required_path("scan")
+    scan = scan_of(case, read_mri_or_ct)
     with naming(case):
-        scan = read_mri_or_ct(path, case.series)
         thin = None if scan.modality == "CT" else read_thin(case, scan)
     bones = read_bones(case, "mask", (thin[0] if thin else scan.volume).grid, on_scan=False)
     masks = {name: bones.padded(name) for name in bones.segments if name.endswith(case.side or "")}

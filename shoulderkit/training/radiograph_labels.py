@@ -1,6 +1,7 @@
 """What a table of cases says of a radiograph: its view, its landmarks and its masks."""
 
 import re
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.networks.radiograph_design import CONDITIONS, VIEWS
 from shoulderkit.tables import parse_number
 from shoulderkit.training.cases import Case
-from shoulderkit.training.references import NO_SHOULDER, naming
+from shoulderkit.training.references import NO_SHOULDER, naming, scan_of
 
 
 def is_ct(case: Case) -> bool:
@@ -23,9 +24,7 @@ def is_ct(case: Case) -> bool:
 
 
 def read_film(case: Case) -> Radiograph:
-    path, millimetres = case.required_path("scan"), pixel_size_of(case)
-    with naming(case):
-        return read_radiograph(path, case.series, millimetres)
+    return scan_of(case, partial(read_radiograph, pixel_mm=pixel_size_of(case)))
 
 
 def pixel_size_of(case: Case) -> float | None:

@@ -8,7 +8,6 @@ from PIL import Image
 from shoulderkit.anatomy.radiograph_measures import Joint
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.radiograph import pixel_size
-from shoulderkit.imaging.read import read_scan
 from shoulderkit.networks.architecture import Reader
 from shoulderkit.networks.radiograph_design import MASKS, POINTS
 from shoulderkit.pipelines.radiograph_crops import ANCHORS, pixel_step, placed, standard_pose
@@ -19,7 +18,7 @@ from shoulderkit.training.cases import Case
 from shoulderkit.training.radiograph_examples import Examples, Film, objective, other_parts, packed, projected_films
 from shoulderkit.training.radiograph_labels import conditions_of, is_ct, labels_of, read_film, view_of
 from shoulderkit.training.radiograph_sources import add_demo, add_meshes, add_scan
-from shoulderkit.training.references import naming, read_bones
+from shoulderkit.training.references import read_bones, scan_of
 from shoulderkit.training.tasks import LEFT_OUT, Course, Lesson, Request
 
 _MOST_SITTERS = 1500  # each gives four films, of 0.3 MB
@@ -59,9 +58,7 @@ def prepare(request: Request, progress: Progress) -> Course:
 
 
 def add_case(stock: Stock, case: Case) -> None:
-    path = case.required_path("scan")
-    with naming(case):
-        scan = read_scan(path, series=case.series).volume
+    scan = scan_of(case).volume
     add_scan(stock, scan, read_bones(case, "mask", scan.grid, on_scan=False))
 
 

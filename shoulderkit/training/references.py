@@ -1,16 +1,23 @@
 """A case's scan and masks, read from a table of cases."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
 
 from shoulderkit.errors import RefusedInput
+from shoulderkit.imaging.fingerprint import fingerprint
 from shoulderkit.imaging.masks import read_mask
+from shoulderkit.imaging.read import read_scan
+from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import BONES, SIDES, Segmentation
 from shoulderkit.imaging.volume import Grid
 from shoulderkit.pipelines.sides import name_sides
 from shoulderkit.training.cases import Case
 
 NO_SHOULDER = "none"  # in a mask column: the scan shows no shoulder
+S = TypeVar("S", bound=Scan)
+_noted: ContextVar[set[str] | None] = ContextVar("noted", default=None)
 
 
 @contextmanager
@@ -20,6 +27,26 @@ def naming(case: Case) -> Iterator[None]:
         yield
     except RefusedInput as refusal:
         raise RefusedInput(f"Case {case.name}: {refusal}") from refusal
+
+
+def scan_of(case: Case, read: Callable[..., S] = read_scan) -> S:  # type: ignore[assignment]
+    """The row's scan, of its series. Whatever a model learns from must be read here, for `noting_scans`."""
+    path = case.required_path("scan")
+    with naming(case):
+        scan = read(path, series=case.series)
+    if (noted := _noted.get()) is not None:
+        noted.add(fingerprint(scan.volume))
+    return scan
+
+
+@contextmanager
+def noting_scans() -> Iterator[set[str]]:
+    """The fingerprints of the scans that this thread reads meanwhile."""
+    token = _noted.set(noted := set[str]())
+    try:
+        yield noted
+    finally:
+        _noted.reset(token)
 
 
 def read_bones(case: Case, column: str, scan: Grid, on_scan: bool) -> Segmentation:

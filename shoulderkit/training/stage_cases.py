@@ -3,14 +3,13 @@
 from shoulderkit.anatomy.shoulder import Geometry
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.masks import read_mask, read_meshes
-from shoulderkit.imaging.read import read_scan
 from shoulderkit.networks.architecture import HEADS, Classifier
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.stage import measure_joints
 from shoulderkit.result import Result
 from shoulderkit.tables import column_name
 from shoulderkit.training.cases import Case
-from shoulderkit.training.references import naming
+from shoulderkit.training.references import naming, scan_of
 
 _BLANKS = ("na", "n/a", "#n/a", "nan", "?", "")  # "-" reads as the last
 
@@ -43,9 +42,9 @@ def check_files(case: Case, design: Classifier) -> None:
 
 def measure_case(case: Case, device: str) -> tuple[Result, str, dict[str, Geometry]]:
     """What `stage` finds by geometry, the side that the row's labels are about, and the joints."""
-    ct, mask, options = case.path("scan"), case.path("mask"), Options(case.side, device)
+    mask, options = case.path("mask"), Options(case.side, device)
+    scan = scan_of(case) if "scan" in case.cells else None
     with naming(case):
-        scan = read_scan(ct) if ct else None
         meshes = read_meshes(mask) if mask else None
         segmentation = read_mask(mask, scan.volume.grid if scan else None) if mask else None
     try:

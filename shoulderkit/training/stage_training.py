@@ -10,14 +10,13 @@ import numpy as np
 from shoulderkit.anatomy import thresholds
 from shoulderkit.anatomy.vectors import Unmeasurable
 from shoulderkit.errors import RefusedInput
-from shoulderkit.imaging.read import read_scan
 from shoulderkit.networks.architecture import HEADS, Classifier
 from shoulderkit.pipelines.joint_crop import crop_joint
 from shoulderkit.pipelines.probabilities import NETWORK
 from shoulderkit.progress import Progress, portion
 from shoulderkit.training.bone_sources import atlas_anatomies
 from shoulderkit.training.cases import Case
-from shoulderkit.training.references import naming, read_bones
+from shoulderkit.training.references import read_bones, scan_of
 from shoulderkit.training.stage_cases import Unstaged, check_files, labels_of, measure_case
 from shoulderkit.training.stage_examples import StageExamples
 from shoulderkit.training.stage_simulation import Graded, HealthyJoint, simulate
@@ -89,9 +88,7 @@ def healthy_joints(rows: Sequence[Case], request: Request) -> list[list[HealthyJ
     for row in rows:
         if len(scanned) >= _MOST_ANATOMIES or not {"scan", "mask"} <= row.cells.keys():
             continue
-        path = row.required_path("scan")
-        with naming(row):
-            scan = read_scan(path).volume
+        scan = scan_of(row).volume
         if scan.grid.spacing.max() < thresholds.THICKEST_FOR_DETAIL + 0.1:
             masks = read_bones(row, "mask", scan.grid, on_scan=False)
             sides = shoulders(scan, {name: masks.padded(name) for name in masks.segments})

@@ -27,7 +27,6 @@ class Task:
     recipes: str  # by the recipe's name, then the network's
     prepare: str  # (Request, Progress) -> Course
     score: str  # (cases, Model, compared column or None, device, Progress) -> a dataclass that prints as a table
-    read: str = "shoulderkit.imaging.read:read_scan"  # path -> Scan
     scored_cases: str = "shoulderkit.training.cases:read_cases"  # (table, inputs) -> cases
 
 
@@ -55,14 +54,12 @@ TASKS = {
         "shoulderkit.training.mri_recipes:RECIPES",
         "shoulderkit.training.mri_training:prepare",
         "shoulderkit.training.mri_evaluation:score",
-        "shoulderkit.training.mri_training:read_mri_or_ct",
     ),
     "xray": Task(
         ("scan",),
         "shoulderkit.training.radiograph_recipes:RECIPES",
         "shoulderkit.training.radiograph_training:prepare",
         "shoulderkit.training.radiograph_evaluation:score",
-        "shoulderkit.imaging.radiograph_files:read_radiograph",
         "shoulderkit.training.radiograph_evaluation:read_readings",
     ),
 }

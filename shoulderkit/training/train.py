@@ -2,21 +2,20 @@
 
 import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import making_output
-from shoulderkit.imaging.fingerprint import fingerprint
-from shoulderkit.networks.architecture import Reader, Swin
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.runtime.devices import choose_device
 from shoulderkit.runtime.models import Model, load_model, write_model
 from shoulderkit.training.cases import read_cases, training_cases
 from shoulderkit.training.recipes import Recipe
+from shoulderkit.training.references import noting_scans
 from shoulderkit.training.tasks import TASKS, Course, Request, one_of
 
 
@@ -54,14 +53,9 @@ def train(
         raise RefusedInput('Training needs the `train` extra: run `pip install ".[train]"` in the checkout.')
     if cases is None and atlas is None:
         raise RefusedInput("Training needs a table of cases, an atlas to simulate from, or both.")
-    if (steps is not None and steps < 1) or (rate is not None and rate <= 0) or seed < 0:
+    if (steps is not None and steps < 1) or (rate is not None and not rate > 0) or seed < 0:
         raise RefusedInput("The steps and the rate must be positive, and the seed not negative.")
-    import torch
-
-    from shoulderkit.networks.catalogue import build
-    from shoulderkit.networks.radiograph_net import RadiographNet
-    from shoulderkit.networks.swin import SwinNetwork, load_pretrained
-    from shoulderkit.networks.weights import export_weights, load_network
+    from shoulderkit.networks.weights import export_weights
     from shoulderkit.training.trainer import Schedule, fit, process_group, rank
 
     out, start = Path(out), load_model(task, model)
@@ -80,42 +74,49 @@ def train(
         for name, plan in plans.items()
         if not (from_scratch or pretrained) and plan.architecture == start.networks[name].architecture
     ]
-    if pretrained and not all(isinstance(plan.architecture, Swin | Reader) for plan in plans.values()):
-        raise RefusedInput("A pretrained checkpoint is for xray, or for the SwinUNETR of the deltoid's paper recipe.")
+    modules = {
+        name: _starting(plan, start.networks[name].weights if name in continued else None, pretrained, seed)
+        for name, plan in plans.items()
+    }
     chosen = choose_device(device).name
     with making_output(out):
         progress(0, "Preparing the examples")
     spares = [Path(spare) for spare in spare_bones]
     request = Request(rows, plans, start, Path(atlas) if atlas else None, spares, simulate, seed, chosen)
-    course: Course = resolve_name(known.prepare)(request, portion(progress, 0, 0))
+    with noting_scans() as seen:
+        course: Course = resolve_name(known.prepare)(request, portion(progress, 0, 0))
     networks = {name: (kept.architecture, kept.weights.read_bytes()) for name, kept in start.networks.items()}
     with process_group(chosen) as target:
         for number, (name, plan) in enumerate(plans.items()):
-            lesson = course.lessons[name]
-            torch.manual_seed(seed)
-            module = (
-                load_network(start.networks[name].weights, plan.architecture)
-                if name in continued
-                else build(plan.architecture)
-            )
-            if pretrained and isinstance(module, SwinNetwork):
-                load_pretrained(module, Path(pretrained))
-            elif pretrained and isinstance(module, RadiographNet):
-                module.start_from_resnet(Path(pretrained))
-            settings = repr((plan, seed, name in continued and start.identity, *course.sources))
-            schedule = Schedule(plan.steps, plan.batch, plan.rate, plan.decay, plan.adam)
+            lesson, module = course.lessons[name], modules.pop(name)
+            origin = start.identity if name in continued else bool(pretrained)
+            digest = hashlib.sha256(repr((plan, seed, origin, *course.sources)).encode()).hexdigest()
+            schedule = Schedule(plan.steps, plan.batch, plan.rate, plan.decay, plan.adam, seed)
             step = portion(progress, number / len(plans), (number + 1) / len(plans))
-            checkpoint, digest = out / f"{name}.checkpoint", hashlib.sha256(settings.encode()).hexdigest()
-            fit(module, lesson.example, lesson.objective, schedule, checkpoint, digest, target, step)
+            fit(module, lesson.example, lesson.objective, schedule, out / f"{name}.checkpoint", digest, target, step)
             networks[name] = lesson.architecture, export_weights(module, plan.architecture)
     if rank():
         return None
     card = _card(start, recipe, plans, continued, course, seed, bool(pretrained))
-    seen = set(start.trained_on if continued or len(plans) < len(networks) else ())
-    for row in rows:
-        with suppress(RefusedInput):  # the course has left it out, or it has a mask alone
-            seen.add(fingerprint(resolve_name(known.read)(row.required_path("scan")).volume))
+    if continued or len(plans) < len(networks):
+        seen |= start.trained_on
     return write_model(out, task, f"{start.version}+local", networks, card, seen)
+
+
+def _starting(plan: Recipe, weights: Path | None, pretrained: Path | str | None, seed: int) -> Any:
+    """A network that can take a `pretrained` file has the method `start_from`."""
+    import torch
+
+    from shoulderkit.networks.catalogue import build
+    from shoulderkit.networks.weights import load_network
+
+    torch.manual_seed(seed)
+    network: Any = load_network(weights, plan.architecture) if weights else build(plan.architecture)
+    if pretrained:
+        if not hasattr(network, "start_from"):
+            raise RefusedInput("A pretrained file is for xray, or for the SwinUNETR of the deltoid's paper recipe.")
+        network.start_from(Path(pretrained))
+    return network
 
 
 def _card(

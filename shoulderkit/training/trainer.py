@@ -1,6 +1,7 @@
 """One training loop for every task: seeded, resumable, mixed precision, and shared out by torchrun."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from torch.utils.data import DataLoader, Dataset
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import replacing
 from shoulderkit.progress import Progress, silent
-from shoulderkit.runtime.torch_engine import mixed_precision
+from shoulderkit.runtime.torch_engine import is_out_of_memory, mixed_precision
 
 Example = dict[str, np.ndarray]
 Objective = Callable[[nn.Module, dict[str, Tensor]], Tensor]
@@ -29,6 +30,7 @@ class Schedule:
     rate: float
     decay: float
     adam: bool = False  # for every parameter, where a paper says so
+    seed: int = 0  # of dropout
 
     def rate_at(self, step: int) -> float:
         """A short rise, a plateau, and a straight fall over the last 60%."""
@@ -91,6 +93,16 @@ class _Optimiser:
             part.step()
 
 
+@contextmanager
+def _refusing_shortage() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise RefusedInput("The device has too little memory for this recipe; choose another.") from None
+        raise
+
+
 def fit(
     network: nn.Module,
     example: Callable[[int], Example],
@@ -112,7 +124,7 @@ def fit(
     stateful: list[Any] = [network, *optimiser.parts]
     losses: list[float] = []
     if checkpoint.exists():
-        saved = torch.load(checkpoint, map_location=device, weights_only=True)
+        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
         if saved["settings"] != settings:
             raise RefusedInput("The output folder holds a training run with other settings; choose another folder.")
         losses = saved["losses"]
@@ -124,13 +136,19 @@ def fit(
     numbers = range(
         len(losses) * schedule.batch * processes + rank(), schedule.steps * schedule.batch * processes, processes
     )
-    workers = min((os.cpu_count() or 1) // processes, 8) if device.type == "cuda" else 0
-    for batch in DataLoader(_Numbered(example), schedule.batch, sampler=numbers, num_workers=workers):
+    # Only forked loaders share the examples' memory; any other would be sent a copy of all of it.
+    workers = min((os.cpu_count() or 1) // processes, 8) if device.type == "cuda" and sys.platform == "linux" else 0
+    loading: dict[str, Any] = {"num_workers": workers, "multiprocessing_context": "fork" if workers else None}
+    for batch in DataLoader(_Numbered(example), schedule.batch, sampler=numbers, **loading):
         network.zero_grad()
-        with mixed_precision(device):
+        # Anew at each step, so that a resumed run's dropout is that of an unbroken one.
+        torch.manual_seed(np.random.default_rng([schedule.seed, len(losses), rank()]).integers(1 << 62))
+        with _refusing_shortage(), mixed_precision(device):
             loss = objective(model, {name: values.to(device) for name, values in batch.items()})
-        loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
+        with _refusing_shortage():
+            loss.backward()
+        if not nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
+            raise RefusedInput(f"Training diverged at step {len(losses) + 1}; try a lower rate, in another folder.")
         optimiser.step(schedule.rate_at(len(losses)))
         losses.append(loss.item())
         if rank() == 0 and (len(losses) % _CHECKPOINT_STEPS == 0 or len(losses) == schedule.steps):
