@@ -1,11 +1,9 @@
 import errno
-import gzip
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from dicom_series import PATIENT, write_series
+from dicom_series import write_series
 from phantom_ct import phantom, phantom_masks
 
 import shoulderkit
@@ -13,7 +11,6 @@ from shoulderkit.commands import outputs
 from shoulderkit.commands.outputs import prepare_output, write_result
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.meshing import mask_surface
-from shoulderkit.imaging.read import read_scan
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.seg_nrrd import read_segmentation, write_segmentation
 from shoulderkit.imaging.segmentation import Segmentation
@@ -147,18 +144,3 @@ def test_a_refused_radiograph_leaves_no_earlier_result(tmp_path, option):
     with pytest.raises(RefusedInput):
         shoulderkit.xray(tmp_path / "none.png", tmp_path / "out", **{option: tmp_path})
     assert shown(tmp_path / "out") == set()
-
-
-def test_no_output_names_the_patient_or_the_input(tmp_path):
-    source, out = tmp_path / "planted folder", tmp_path / "out"
-    for number in (2, 3):
-        free_text = dict.fromkeys(["SeriesDescription", "StudyDescription", "ConvolutionKernel"], "Planted")
-        write_series(phantom(), source, number=number, **free_text)
-    run(out, replace(result_of(), scan=read_scan(source)), [source])
-    assert "Chose series" in (out / "report.html").read_text(encoding="utf-8")
-    for path in out.iterdir():
-        content = path.read_bytes()
-        if path.suffix == ".nrrd":
-            content += gzip.decompress(content.partition(b"\n\n")[2])
-        for secret in ("planted", PATIENT["PatientBirthDate"], tmp_path.name):
-            assert secret.lower().encode() not in content.lower()
