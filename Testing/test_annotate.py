@@ -322,11 +322,12 @@ def test_nnunet_round_trip(project, tmp_path):
     annotate.create(tmp_path / "second", model=tmp_path / "first")
     annotate.import_nnunet(tmp_path / "second", dataset, confirmed=True)
     facts = [
-        {case.name: [case.cells.get(key) for key in ("patient", "split", "state", "origin")] for case in cases}
+        {case.name: [case.cells.get(key) for key in ("split", "state", "origin")] for case in cases}
         for cases in map(project_cases, (project, tmp_path / "second"))
     ]
     assert facts[1] == {name: facts[0][name] for name in (A, C)}
     assert all(is_truth(case.path("mask")) for case in project_cases(tmp_path / "second"))
+    assert {case.patient for case in project_cases(tmp_path / "second")} == {A, C}  # not the table's own IDs
 
 
 @pytest.mark.parametrize(
@@ -363,6 +364,9 @@ def test_the_command_line(project, tmp_path, capsys):
     assert run("report")[0] == run("export-nnunet", "-o", tmp_path / "dataset")[0] == 0
     page = (project / "report.html").read_text(encoding="utf-8")
     assert page.count("<figure") == 2 and "<i>" not in page and "<b>" not in page
+    assert "excluded" in run("history", C.replace("ë", "e\u0308"))[1]  # as a Mac spells it
+    (project / "report.html").write_text("my own")
+    assert run("report")[0] == 2 and (project / "report.html").read_text() == "my own"
     settings = project / "project.json"
     settings.write_text(settings.read_text().replace('"format": 1', '"format": 2, "more": 1'))
     assert run("status") == (2, "shoulderkit: The project was written by a newer release of shoulderkit.\n")

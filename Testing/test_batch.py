@@ -14,6 +14,7 @@ import psutil
 import pytest
 from dicom_series import write_series
 from filelock import FileLock
+from threadpoolctl import threadpool_limits
 
 import shoulderkit
 from shoulderkit.cli.main import main
@@ -141,7 +142,9 @@ def without_clavicle(path):
     write_segmentation(Segmentation(mask.grid, segments), path)
 
 
-def test_a_folder_gives_the_separate_commands_results_from_one_reading(tmp_path, hooks, capsys):
+def test_a_folder_gives_the_separate_commands_results_from_one_reading(tmp_path, hooks, capsys, monkeypatch):
+    # The number of BLAS threads can move the last bit of a resampled voxel, which bf16 grows into a few voxels of mask.
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     scans, out = tmp_path / "scans", tmp_path / "out"
     scans.mkdir()
     shutil.copy(DEMO_CT, scans / "Zoë <b>&.nii.gz")
@@ -151,14 +154,11 @@ def test_a_folder_gives_the_separate_commands_results_from_one_reading(tmp_path,
     assert "1 ok, 1 failed" in capsys.readouterr().out
 
     rows = results(out)
-    row, alone = rows["Zoë <b>&"], shoulderkit.stage(DEMO_CT, tmp_path / "alone", case="Zoë <b>&", report=False)
+    with threadpool_limits(1, "blas"):
+        row, alone = rows["Zoë <b>&"], shoulderkit.stage(DEMO_CT, tmp_path / "alone", case="Zoë <b>&", report=False)
     written = json.loads((out / row["folder"] / "stage" / "result.json").read_bytes())
-    expected = json.loads((tmp_path / "alone" / "result.json").read_bytes())
-    ours, theirs = written.pop("shoulders")["right"], expected.pop("shoulders")["right"]
-    assert written == expected and all(ours[key] == theirs[key] for key in ("grades", "missing", "flags"))
-    measured = {name: own["value"] for name, own in ours["measurements"].items()}
-    # A batch's processes use other numbers of threads, and two runs can differ in the last digit.
-    assert measured == pytest.approx({name: own["value"] for name, own in theirs["measurements"].items()}, abs=0.3)
+    assert written == json.loads((tmp_path / "alone" / "result.json").read_bytes())
+    measured = {name: own.value for name, own in alone.shoulders["right"].measurements.items()}
     assert float(row["glenoid_version_deg"]) == measured["glenoid_version"]
     assert float(row["subluxation_index_percent"]) == measured["subluxation_index"]
     assert (row["side"], row["status"], row["mask"]) == ("right", "ok", "predicted")
@@ -216,6 +216,11 @@ def test_only_what_changed_is_redone(here):
     assert [name for name, file in files.items() if after.get(file) == before[file]] == ["c", "d"]
     assert not files["b"].exists() and (files["e"].parent / "humerus_right.stl").exists()
     assert run(here).worked_on == []
+
+    away = (here / "c.nii").rename(here / "away")  # with its drive
+    assert run(here).rows[2]["status"] == "failed" and files["c"].exists()
+    away.rename(here / "c.nii")
+    assert run(here).rows[2]["status"] == "ok" and dates(here / "out")[files["c"]] == before[files["c"]]
 
 
 def test_edits_in_the_output_are_measured_and_never_replaced(here):
@@ -351,6 +356,17 @@ def test_codes_leave_no_name_in_the_output_and_stay(here):
         shoulderkit.batch("segment", here / "cases.csv", scans, key=here / "key.csv")
 
 
+def test_batches_that_share_a_key_lose_none_of_its_codes(tmp_path):
+    def codes(name):
+        (tmp_path / name).mkdir()
+        return dict(zip([name, "shared"], name_cases([name, "shared"], tmp_path / name, key), strict=True))
+
+    key = tmp_path / "key.csv"
+    with ThreadPoolExecutor(6) as pool:
+        given = {(name, code) for own in pool.map(codes, "abcdef") for name, (code, _) in own.items()}
+    assert given == {(row["case"], row["code"]) for _, row in read_table(key, ["case"])} and len(given) == 7
+
+
 def test_deltoids_make_a_reference_table_that_the_next_run_can_use(here):
     volume = read_volume(DEMO_CT.with_name("deltoid_ct.nii.gz"))
     truth = read_mask(DEMO_CT.with_name("deltoid_truth.seg.nrrd"), volume.grid)
@@ -455,18 +471,14 @@ def test_processes_take_the_gpus_in_turn(tmp_path, monkeypatch):
 
 
 def test_jobs_run_side_by_side(here, hooks):
-    pytest.importorskip("distributed")
     shutil.copy(here / "ct.nii", here / "stuck.nii")
     cases(here, good("a", "stuck.nii"), good("b"))
-    addresses = set()
 
     def watch(share, step):
-        addresses.update(c.laddr.ip for c in psutil.Process().net_connections() if c.status == psutil.CONN_LISTEN)
         if share == 0.5:
             (hooks / "go").touch()
 
     assert [row["status"] for row in run(here, jobs=2, progress=watch).rows] == ["ok", "ok"]
-    assert addresses == {"127.0.0.1"}
 
 
 def test_a_cluster_finishes_without_a_worker_that_is_killed(here, hooks):

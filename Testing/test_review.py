@@ -60,9 +60,9 @@ def packed(tmp_path_factory):
     write_volume(restored(volume, (2, 0, 1), (1, -1, 1)), folder / "Planted.nii")
     write_segmentation(coarse(read_mask(TRUTH, demo_scan().volume.grid)), folder / "Planted.seg.nrrd")
     rows = [
-        "case;scan;mask;origin;age;sex;kernel",
+        "case;scan;mask;origin;age;sex;kernel;patient",
         "Planted A;Plantedfolder;;;71;F;Bone",
-        "Planted B;Planted.nii;Planted.seg.nrrd;Plantedorigin;55;m;bone",
+        "Planted B;Planted.nii;Planted.seg.nrrd;Plantedorigin;55;m;bone;Plantedpatient",
         "Planted C;cases.csv;;;;;",
     ]
     (folder / "cases.csv").write_text("\n".join(rows), encoding="utf-8")
@@ -154,6 +154,7 @@ def test_a_whole_review(own, tmp_path):
     }
     report = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert "too few cases" in report and "&lt;b&gt;too fat" in report and "Plantedname" not in report
+    assert "Plantedpatient" not in json.dumps(found)
 
 
 def test_an_edit_made_elsewhere_goes_out_and_back_on_the_scans_grid(own, tmp_path):
@@ -163,8 +164,11 @@ def test_an_edit_made_elsewhere_goes_out_and_back_on_the_scans_grid(own, tmp_pat
     collected(own)
     assert run("export", own.folder, "-o", tmp_path / "masks") == 0
     ((_, row),) = read_table(tmp_path / "masks" / "cases.csv", ["case"])
-    given = read_mask(own.case(1).path("mask"), read_scan(row["scan"]).volume.grid)
-    exported = read_mask(tmp_path / "masks" / row["mask"])
+    original, shown = (read_scan(path).volume for path in (own.case(1).path("scan"), tmp_path / "masks" / row["scan"]))
+    given, exported = read_mask(own.case(1).path("mask"), original.grid), read_mask(tmp_path / "masks" / row["mask"])
+    on_shown = read_mask(tmp_path / "masks" / row["mask"], shown.grid).full(HUMERUS)
+    assert np.array_equal(shown.array[on_shown], original.array[given.full(HUMERUS)])
+    assert not re.search("Zoë|Planted.nii|Plantedpatient", " ".join(row.values()))
     assert exported.grid.matches(given.grid) and np.array_equal(exported.full(HUMERUS), given.full(HUMERUS))
     pinned = given.grid.to_index(json.loads(re.search(r"\[.*]", row["comments"])[0]))
     assert pinned == approx(np.argwhere(given.full(HUMERUS))[0], abs=0.1)

@@ -7,6 +7,7 @@ import shutil
 import time
 import zlib
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
@@ -17,6 +18,7 @@ import psutil
 import pytest
 from dicom_series import PATIENT
 from PIL import Image
+from scipy import ndimage
 from study_fixtures import (
     KEY,
     TRUTH,
@@ -41,13 +43,16 @@ from shoulderkit.imaging.distances import distance_to
 from shoulderkit.imaging.fingerprint import fingerprint
 from shoulderkit.imaging.masks import read_mask
 from shoulderkit.imaging.meshing import mask_surface
+from shoulderkit.imaging.seg_nrrd import write_segmentation
+from shoulderkit.imaging.segmentation import Segment
 from shoulderkit.runtime.models import SHIPPED
 from shoulderkit.studies.study.blinding import decimated
 from shoulderkit.studies.study.bones import decode_bones, encode_bones
 from shoulderkit.studies.study.drawing import draw, left_out, reading_order
-from shoulderkit.studies.study.folder import BLINDED, Study
+from shoulderkit.studies.study.folder import BLINDED, BONES, MASK, Study
 from shoulderkit.studies.study.questions import STANDARD, parse_questions
 from shoulderkit.studies.study.reading import Reading
+from shoulderkit.studies.study.responses import from_study
 from shoulderkit.training.cases import Case
 from shoulderkit.training.metrics import spread_points
 
@@ -137,6 +142,7 @@ def test_a_whole_study(own, tmp_path, answer, capsys):
     assert found["design"]["masks"] == {"predicted": 1, "table": 2} and "learnt" in found["design"]["left_out"]
     report = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert "Morphology rule" in report and "<i>" not in report and "Plantedname" not in report
+    assert not any(b"plantedpatient" in path.read_bytes().lower() for path in (tmp_path / "out").iterdir())
     tables = [tmp_path / "out" / f"statistics-{name}.csv" for name in ("responses", "key")]
     again = study.analyze(tables[0], tmp_path / "again", reference=tables[1])
     assert all(again[name] == found[name] for name in ("fleiss", "majority", "model", "cases", "by_hospital"))
@@ -178,8 +184,15 @@ def test_the_page_draws_the_bones_and_its_answers_survive_a_kill(own, tmp_path):
         page.set_input_files("#restore", saved)
         settle(page)
         assert "not hold answers to this pack" in page.inner_text("#message")
+        (tmp_path / "altered.jsonl").write_text((tmp_path / "ann.jsonl").read_text().replace("anatomic", "hemi"))
+        page.set_input_files("#restore", tmp_path / "altered.jsonl")
+        settle(page)
+        assert page.inner_text("#title").startswith("Case 1 of 4")
         page.set_input_files("#restore", tmp_path / "ann.jsonl")
         page.wait_for_selector("#title:has-text('Case 2 of 4')")
+        (tmp_path / "cut.html").write_bytes(parts[0].read_bytes()[:50_000])
+        page.goto((tmp_path / "cut.html").as_uri())
+        assert page.is_visible("#message:has-text('incomplete')")
 
 
 @needs_slicer
@@ -310,6 +323,39 @@ def test_a_rejected_case_is_replaced_and_a_cancelled_draw_resumes(table, tmp_pat
     assert states.pop(first) == "set aside" and list(states.values()) == ["to approve"]
 
 
+def test_a_mask_corrected_in_place_is_measured_approved_anew_and_kept(prepared, tmp_path):
+    own = Study(shutil.copytree(prepared, tmp_path / "study"))
+    study.approve(own.folder, every=True)
+    number = own.number_of("PLANTEDCASE-1")
+    path, before = own.case_folder(number) / MASK, own.prepared(number)
+    mask = read_mask(path)
+    thinner, bones = ndimage.binary_erosion(mask.full("humerus_right")), path.with_name(BONES).read_bytes()
+    write_segmentation(replace(mask, segments={**mask.segments, "humerus_right": Segment.cropped(thinner)}), path)
+    content = path.read_bytes()
+    with pytest.raises(RefusedInput, match="not approved yet"):
+        study.freeze(own.folder)
+    after = own.prepared(number)
+    assert (before.mask, after.mask) == ("predicted", "corrected") and path.with_name(BONES).read_bytes() != bones
+    assert path.read_bytes() == content and not own.edited_mask(number)
+
+
+def test_a_case_skipped_at_first_is_scored_by_its_repeat(own, tmp_path):
+    parts, cases = parts_of(own, ANN)
+    reading, place = Reading(parts[0], tmp_path), next(n for n, case in enumerate(cases) if case in cases[:n])
+    reading.go(place)
+    reading.answer(1)
+    study.collect(own.folder, [tmp_path / "answers-*.jsonl"])  # as Windows hands it over
+    reader = from_study(own, IMPLANT).readers[ANN]
+    assert (reader.answers, reader.repeated) == ({cases[place]: "reverse"}, {})
+
+
+def test_coordinators_at_the_same_moment_lose_no_reader_and_issue_one_pack_each(own):
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda name: (study.add_reader(own.folder, name), study.pack(own.folder)), "abcdef"))
+    assert sorted(pack.person for pack in own.issued()) == sorted([ANN, BOB, *"abcdef"])
+    assert len(own.readers()) == len(list((own.folder / "packs").iterdir())) == 8
+
+
 def population():
     cells = [{"implant": ["reverse", "anatomic"][n % 4 == 0], "site": "ABB"[n % 3]} for n in range(120)]
     return [Case(str(n), own, Path()) for n, own in enumerate(cells)]
@@ -331,7 +377,7 @@ def test_draws_are_seeded_balanced_and_stratified():
 
 
 def test_a_training_patients_other_shoulder_is_left_out():
-    changes = [{"patient": "p", "split": "train"}, {"patient": "p", "split": "test"}, {"implant": "n/a"}, {}]
+    changes = [{"patient": "p", "split": "train"}, {"patient": "P", "split": "test"}, {"implant": "n/a"}, {}]
     cases = [replace(case, cells={**case.cells, **more}) for case, more in zip(population(), changes, strict=False)]
     assert left_out(cases, IMPLANT).keys() == {"0", "1", "2"}
 

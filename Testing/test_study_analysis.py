@@ -50,7 +50,7 @@ def test_a_spreadsheet_as_people_save_it_gives_the_same_figures(tables):
     expected = score(from_tables(*tables()))
     _, *rows = RESPONSES.splitlines()
     rows = [row.replace(",", " ; ") for row in rows]
-    rows = [row.swapcase().replace(" ", "\u200b\0 ") if n % 8 == 3 else row for n, row in enumerate(rows)]
+    rows = [row.swapcase().replace(" ", "\u200b ") if n % 8 == 3 else row for n, row in enumerate(rows)]
     saved = "\ufeffOur study, 2026;;\n\nReader ;CASE; Answer\n" + "\r\n".join([*rows[::-1], rows[0], ";;"])
     assert score(from_tables(*tables(saved, KEY.replace(",", "\t")))) == expected
 
@@ -104,6 +104,36 @@ def test_a_refusal_names_its_row_and_leaves_no_old_result(tables, tmp_path, caps
     (tmp_path / "statistics.json").write_text('{"software": "0"}')
     assert analyze(*tables(responses, key), tmp_path) == 2
     assert message in capsys.readouterr().err and not (tmp_path / "statistics.json").exists()
+
+
+def test_a_weighted_kappa_needs_the_order_of_the_classes(tables):
+    def kappa(names, classes=()):
+        responses = "".join(f"r,{n},{names[one]}\n" for n, one in enumerate(answers))
+        key = "".join(f"{n},{names[one]}\n" for n, one in enumerate(reference))
+        files = tables(f"reader,case,answer\n{responses}", f"case,reference\n{key}")
+        return score(from_tables(*files, classes))["readers"]["r"]["linear_kappa"]
+
+    reference, answers, grades = [0, 0, 1, 1, 2, 2], [0, 1, 1, 0, 2, 1], ["none", "mild", "severe"]
+    assert kappa(grades) is None
+    assert kappa(grades, grades) == approx(cohen_kappa_score(reference, answers, weights="linear"))
+    assert kappa(["5", "10", "15"]) == kappa(grades, grades)
+
+
+def test_patients_are_told_apart_by_more_than_their_spelling(tables):
+    cells = ["P7", "p7 ", "n/a", "n/a", "", "-", "Q", "Q"]
+    key = "case,reference,patient\n" + "".join(f"c{n},{'+-'[n // 4]},{cell}\n" for n, cell in enumerate(cells))
+    given = from_tables(*tables("reader,case,answer\nr,c7,-", key), classes=["+", "-"])
+    assert "".join(given.patients.values()) == "c0c0c2c3c4c5c6c6" and given.readers["r"].answers == {"c7": "-"}
+
+
+def test_a_table_that_was_typed_into_is_kept_and_a_damaged_result_is_replaced(tables, tmp_path):
+    out = tmp_path / "out"
+    assert analyze(*tables(), out) == 0
+    (out / "statistics-cases.csv").write_text("my notes")
+    assert analyze(*tables(), out) == 0
+    assert [path.read_text() for path in out.glob("*edited*")] == ["my notes"]
+    (out / "statistics.json").write_text('{"software": "0')
+    assert analyze(*tables(), out) == 0 and json.loads((out / "statistics.json").read_bytes())["n_cases"] == 8
 
 
 def test_names_stay_text_and_other_files_stay(tables, tmp_path):

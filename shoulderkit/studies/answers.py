@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.files import replacing
+from shoulderkit.studies.storage import write_file
 
 FORMAT = 1
 Entry = dict[str, Any]  # `format`, `pack`, `code`, `at` (milliseconds since 1970), and the item's own fields
@@ -39,8 +39,7 @@ class Answers:
     def export(self, path: Path) -> None:
         """The file to send back."""
         self._take(self._stored())  # another window may have added to it
-        with replacing(path) as partial:
-            partial.write_text("".join(f"{json.dumps(entry)}\n" for entry in self.latest.values()), encoding="utf-8")
+        write_file(path, "".join(f"{json.dumps(entry)}\n" for entry in self.latest.values()))
 
     def _stored(self) -> list[Entry]:
         return read_entries(self.path)[0] if self.path.exists() else []
@@ -65,9 +64,9 @@ def read_entries(path: Path) -> tuple[list[Entry], int]:
     for line in filter(bytes.strip, path.read_bytes().splitlines()):
         try:
             entry = json.loads(line)
-        except ValueError:
+        except (ValueError, RecursionError):
             entry = None
-        if not (isinstance(entry, dict) and all(isinstance(entry.get(key), kind) for key, kind in _FIELDS.items())):
+        if not (isinstance(entry, dict) and all(type(entry.get(key)) is kind for key, kind in _FIELDS.items())):
             damaged += 1
         elif entry["format"] > FORMAT:
             raise RefusedInput(f"{path.name} was written by a newer release of shoulderkit.")

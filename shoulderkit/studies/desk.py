@@ -4,14 +4,15 @@ import json
 import re
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
-from unicodedata import normalize
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.files import making_output, replacing
+from shoulderkit.files import making_output
 from shoulderkit.studies.answers import Answers, Entry, read_entries
+from shoulderkit.studies.storage import holding, is_empty, write_json
 from shoulderkit.training.cases import Case, read_cases
 
 FORMAT = 1
@@ -54,11 +55,15 @@ class Desk:
         folder = Path(folder)
         record = folder / f"{cls.kind}.json"
         with making_output(folder):
-            if not any(path for path in folder.iterdir() if not path.name.startswith(".")):
+            if is_empty(folder):
                 write_record(record, settings)
             elif not record.is_file() or read_record(record) != json.loads(json.dumps(settings)):
                 raise RefusedInput(f"The folder is not empty, and a new {cls.kind} never replaces anything.")
         return cls(folder)
+
+    def alone(self) -> AbstractContextManager[None]:
+        """Around a step that adds to what it has read, so that two coordinators undo none of each other's."""
+        return holding(self.folder / ".lock", f"Someone else is changing this {self.kind}; try again shortly.", 10)
 
     def case_folder(self, number: int) -> Path:
         return self.folder / "cases" / file_name(f"{number} {self.settings['cases'][number]['case']}")
@@ -101,21 +106,23 @@ class Desk:
                 if (pack := packs.get(entry["pack"])) is None:
                     raise RefusedInput(f"{file.name} holds the answers to another {self.kind}.")
                 if entry["code"] not in pack.items or not self.is_valid(pack, entry):
-                    raise RefusedInput(f"{file.name} was altered at the code {entry['code']}; ask for it again.")
+                    raise RefusedInput(f"{file.name} was altered at the code {entry['code']!r:.20}; ask for it again.")
                 found.setdefault(pack.id, []).append(entry)
             people = ", ".join(dict.fromkeys(packs[entry["pack"]].person for entry in entries))
             lost = f"; {damaged} damaged lines were left out" if damaged else ""
             notes.append(f"{file.name}: {len({entry['code'] for entry in entries})} from {people}{lost}")
-        for pack_id, entries in found.items():
-            self.answers(packs[pack_id]).merge(entries)
+        with self.alone():
+            for pack_id, entries in found.items():
+                self.answers(packs[pack_id]).merge(entries)
         return notes
 
 
 def _answer_files(paths: Iterable[Path | str]) -> list[Path]:
     files = []
     for path in map(Path, paths):
-        inside = sorted(path.glob("[!.]*.jsonl*")) if path.is_dir() else [path]
-        if not inside or not inside[0].is_file():
+        # Windows' shells leave a pattern such as answers-*.jsonl to the program.
+        named = path.glob("[!.]*.jsonl*") if path.is_dir() else [path] if path.exists() else path.parent.glob(path.name)
+        if not (inside := sorted(filter(Path.is_file, named))):
             raise RefusedInput(f"There is no file of answers at {path.name}.")
         files += inside
     if large := [file for file in files if file.stat().st_size > _LIMIT_MB * 1e6]:
@@ -134,19 +141,15 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def write_record(path: Path, record: Mapping[str, Any]) -> None:
-    write_file(path, json.dumps({"format": FORMAT, **record}, indent=1, allow_nan=False).encode())
-
-
-def write_file(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as partial:
-        partial.write_bytes(content)
+    write_json(path, {"format": FORMAT, **record})
 
 
 def cases_of(path: Path | str, inputs: Sequence[str]) -> list[Case]:
     """Of a table or a labelling project, sorted by name so that the order of rows changes no draw."""
     from shoulderkit.studies.annotate.project import is_project, project_cases
 
+    if Path(path).is_dir() and not is_project(path):
+        raise RefusedInput("The cases are a table or a labelling project, and this folder is neither.")
     cases = project_cases(path) if is_project(path) else read_cases(path, inputs)
     return sorted(cases, key=lambda case: case.name)
 
@@ -160,8 +163,3 @@ def stored_cells(case: Case) -> dict[str, str]:
 def file_name(text: str) -> str:
     """Safe on every system, given that it starts with a number that no other has."""
     return re.sub(r"\W+", "-", text)[:50].rstrip("-")
-
-
-def folded(text: str) -> str:
-    """What stays the same when people retype a name."""
-    return "".join(filter(str.isprintable, " ".join(normalize("NFKC", text).casefold().split()))).strip()

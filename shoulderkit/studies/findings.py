@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from html import escape
 from pathlib import Path
 from typing import Any
 
 from shoulderkit import __version__
 from shoulderkit.errors import RefusedInput
-from shoulderkit.files import making_output
-from shoulderkit.studies.desk import write_file
+from shoulderkit.files import checksum, making_output
+from shoulderkit.studies.storage import move_aside, write_file, write_json
 from shoulderkit.tables import write_table
 
 FORMAT = 1
@@ -18,31 +19,42 @@ WIDE_TABLES = "<style>table { font-size: 0.9em; overflow-wrap: normal; } th, td 
 Table = tuple[Sequence[str], Iterable[Sequence[object]]]
 
 
-def clear_findings(out: Path, inputs: Iterable[Path] = ()) -> None:
-    """Before any work, so that no earlier result is left looking current. Files that are not ours stay."""
+def require_ours(path: Path) -> None:
+    """A report or statistics.json, before it is replaced."""
     from shoulderkit.report.markup import GENERATOR
 
+    if path.exists() and (GENERATOR if path.name == REPORT else '"software"').encode() not in path.read_bytes():
+        raise RefusedInput(f"The output folder holds someone else's {path.name}; choose another folder.")
+
+
+def clear_findings(out: Path, inputs: Iterable[Path] = ()) -> None:
+    """Before any work, so that no earlier result is left looking current. Files that are not as we wrote them stay."""
     with making_output(out):
-        for name, sign in {STATISTICS: '"software"', REPORT: GENERATOR}.items():
-            if (out / name).exists() and sign.encode() not in (out / name).read_bytes():
-                raise RefusedInput(f"The output folder holds someone else's {name}; choose another folder.")
-        tables = json.loads((out / STATISTICS).read_bytes()).get("tables", []) if (out / STATISTICS).exists() else []
+        require_ours(out / STATISTICS)
+        require_ours(out / REPORT)
         read = {path.resolve() for path in inputs}
-        for path in [*(out / Path(name).name for name in tables), out / REPORT, out / STATISTICS]:
-            if path.resolve() not in read:
-                path.unlink(missing_ok=True)
+        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+            earlier = json.loads((out / STATISTICS).read_bytes())
+            for path in out.glob("statistics-*.csv"):
+                if path.name in earlier["tables"] and path.resolve() not in read:
+                    as_written = "checksums" not in earlier or checksum(path) in earlier["checksums"]
+                    path.unlink() if as_written else move_aside(path)
+        for name in (REPORT, STATISTICS):
+            (out / name).unlink(missing_ok=True)
 
 
 def write_findings(out: Path, figures: Mapping[str, Any], report: str, tables: Mapping[str, Table]) -> dict[str, Any]:
     """statistics.json comes last. Gives its content."""
-    named = {f"statistics-{name}.csv": table for name, table in tables.items()}
-    content = {"format": FORMAT, "software": __version__, **figures, "tables": list(named)}
-    text = json.dumps(content, indent=2, allow_nan=False, ensure_ascii=False)
+    named = {out / f"statistics-{name}.csv": table for name, table in tables.items()}
     with making_output(out):
-        for name, table in named.items():
-            write_table(out / name, *table)
-        write_file(out / REPORT, report.encode(errors="replace"))
-        write_file(out / STATISTICS, f"{text}\n".encode(errors="replace"))
+        for path, table in named.items():
+            if path.exists():  # such as our table of responses, with answers typed into it
+                move_aside(path)
+            write_table(path, *table)
+        write_file(out / REPORT, report)
+        content = {"format": FORMAT, "software": __version__, **figures}
+        content |= {"tables": [path.name for path in named], "checksums": list(map(checksum, named))}
+        write_json(out / STATISTICS, content)
     return content
 
 

@@ -6,16 +6,16 @@ checksum and no date. A pack knows its items by code alone.
 
 import json
 import re
-import shutil
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from shoulderkit.errors import RefusedInput
 from shoulderkit.progress import Progress, silent
+from shoulderkit.studies.storage import publish, staging
 
 FORMAT = 1
 PART_BYTES = 20_000_000
@@ -42,19 +42,17 @@ def write_pack(
     parts = _layout(sizes, room)
     places = {name: [number for number, part in enumerate(parts, 1) if name in part] for name in blobs}
     content = json.dumps({"format": FORMAT, **manifest, "parts": len(parts), "blobs": places}).replace("<", r"\u003c")
-    staging = folder.with_name(f".{folder.name}")
-    shutil.rmtree(staging, ignore_errors=True)
-    staging.mkdir(parents=True)
-    for number, part in enumerate(parts, 1):
-        progress((number - 1) / len(parts), "Writing the packs")
-        name = f"{manifest['kind']}-{manifest['id']}-part{number}of{len(parts)}.html"
-        with (staging / name).open("w", encoding="utf-8", newline="") as file:
-            file.write(f"{_START.format(id=manifest['id'], part=number)}{before}{_MANIFEST}{content}{_END}")
-            for blob, piece in part.items():
-                whole = source.read_bytes() if isinstance(source := blobs[blob], Path) else source
-                file.write(_PIECE.format(name=blob) + b64encode(whole[piece]).decode() + _END)
-            file.write(after)
-    staging.rename(folder)
+    with staging(folder.parent) as staged:
+        for number, part in enumerate(parts, 1):
+            progress((number - 1) / len(parts), "Writing the packs")
+            name = f"{manifest['kind']}-{manifest['id']}-part{number}of{len(parts)}.html"
+            with (staged / name).open("w", encoding="utf-8", newline="") as file:
+                file.write(f"{_START.format(id=manifest['id'], part=number)}{before}{_MANIFEST}{content}{_END}")
+                for blob, piece in part.items():
+                    whole = source.read_bytes() if isinstance(source := blobs[blob], Path) else source
+                    file.write(_PIECE.format(name=blob) + b64encode(whole[piece]).decode() + _END)
+                file.write(after)
+        publish(staged, folder)
 
 
 def _layout(sizes: Mapping[str, int], room: int) -> list[dict[str, slice]]:
@@ -81,30 +79,39 @@ class Pack:
             raise RefusedInput("The file is not a pack; choose one of the .html files that you were sent.")
         self.id, self._folder = identity[0], path.parent
         self._part, self._text = identity[1], path.read_bytes()
-        try:
+        with self.refusing_damage():
             self.manifest: dict[str, Any] = json.loads(self._between(_MANIFEST))
-        except ValueError as error:
-            raise self._damaged() from error
-        if self.manifest["format"] > FORMAT:
-            raise RefusedInput("The pack was written by a newer release; update the extension.")
-        if self.manifest["kind"] != kind:
-            raise RefusedInput(f"This pack is for a {self.manifest['kind']}, not a {kind}.")
-        self.codes: list[str] = self.manifest["codes"]
+            if self.manifest["format"] > FORMAT:
+                raise RefusedInput("The pack was written by a newer release; update the extension.")
+            if self.manifest["kind"] != kind:
+                raise RefusedInput(f"This pack is for a {self.manifest['kind']}, not a {kind}.")
+            self.codes: list[str] = self.manifest["codes"]
+            # Blobs have checksums, and the manifest only this: answers under a spoilt code would all be refused.
+            coded = {name.partition(".")[0] for name in self.manifest["blobs"]}
+            if self.manifest["id"] != self.id or not (self.codes[0] and coded.issuperset(self.codes)):
+                raise ValueError
+
+    @contextmanager
+    def refusing_damage(self) -> Iterator[None]:
+        """Around whatever takes the pack's content apart."""
+        try:
+            yield
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError, zlib.error) as error:
+            raise RefusedInput(f"Part {self._part} of the pack is damaged or incomplete; ask for it again.") from error
 
     def blob(self, name: str) -> bytes:
         """Its content, unpacked."""
         pieces = []
-        try:
+        with self.refusing_damage():
             for part in self.manifest["blobs"][name]:
                 self._load(part)
                 pieces.append(b64decode(self._between(_PIECE.format(name=name))))
             return zlib.decompress(b"".join(pieces))
-        except (ValueError, zlib.error) as error:
-            raise self._damaged() from error
 
     def _load(self, part: int) -> None:
         if part != self._part:
-            path = next((path for path in self._folder.glob("*.htm*") if _identity(path) == (self.id, part)), None)
+            pages = self._folder.glob("*.[hH][tT][mM]*")
+            path = next((path for path in pages if _identity(path) == (self.id, part)), None)
             if path is None:
                 raise RefusedInput(f"Part {part} of {self.manifest['parts']} is missing; save all parts in one folder.")
             self._part, self._text = part, path.read_bytes()
@@ -112,9 +119,6 @@ class Pack:
     def _between(self, opening: str) -> bytes:
         start = self._text.index(opening.encode()) + len(opening)
         return self._text[start : self._text.index(b"<", start)]
-
-    def _damaged(self) -> RefusedInput:
-        return RefusedInput(f"Part {self._part} of the pack is damaged or incomplete; ask for it again.")
 
 
 def _identity(path: Path) -> tuple[str, int] | None:

@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -17,11 +17,14 @@ from shoulderkit.progress import Progress, silent
 from shoulderkit.runtime.models import CARD, MANIFEST, Model, load_model
 from shoulderkit.studies.annotate.kinds import KINDS, Kind
 from shoulderkit.studies.annotate.project import DETAILS, SCAN, SETTINGS, Entry, Project, origin_of
-from shoulderkit.studies.annotate.records import BLANK, IMPORTED, Details, Settings
-from shoulderkit.studies.annotate.storage import publish, staging, write_record
-from shoulderkit.studies.annotate.versions import Change, author_name, commit
-from shoulderkit.studies.batch.cohort import read_cohort, scan_in
+from shoulderkit.studies.annotate.records import BLANK, IMPORTED, Details, Landmarks, Settings
+from shoulderkit.studies.annotate.storage import write_record
+from shoulderkit.studies.annotate.versions import Change, author_name, commit, with_state
+from shoulderkit.studies.batch.cohort import picture_in, read_cohort, scan_in
+from shoulderkit.studies.names import folded
+from shoulderkit.studies.storage import is_empty, publish, staging
 from shoulderkit.training.cases import Case
+from shoulderkit.training.radiograph_labels import landmarks_of
 from shoulderkit.training.tasks import TASKS, one_of
 
 _OURS = ("case", "scan", "mask", "series", "patient", "split", "origin", "author", "proposal", "state")
@@ -49,7 +52,7 @@ def create(
     start = load_model(task, model)
     recipe = _recipe_of(start)
     with making_output(folder):
-        if any(not path.name.startswith(".") for path in folder.iterdir()):
+        if not is_empty(folder):
             raise RefusedInput("The project's folder is not empty; choose a new one.")
         with staging(folder) as staged:
             (copy := staged / "000" / "model").mkdir(parents=True)
@@ -93,21 +96,24 @@ def add_cases(
 ) -> Tally:
     kind, author, added = KINDS[project.settings.task], author_name(author), Tally()
     known, seen = [entry.details for entry in project.entries()], project.model().trained_on
+    is_film = not kind.sides
     # By a hash, so that who is held out has nothing to do with the table's order.
     for number, case in enumerate(sorted(cases, key=lambda case: (not case.split, _hash(case.patient)))):
         progress(number / len(cases), f"Case {number + 1} of {len(cases)}")
         try:
             if project.entry_folder(case.name).exists():
                 raise RefusedInput("The project has a case of that name.")
-            scan = kind.read_scan(scan_in(case.required_path("scan")), case.series)
-            details, mask = _details(case, scan, kind, known, project.settings.validation, seen), mask_of(case, scan)
+            scan = kind.read_scan((picture_in if is_film else scan_in)(case.required_path("scan")), case.series)
+            mask = mask_of(case, scan)
+            points = kind.landmarks(given, scan) if is_film and mask and (given := _landmarks(case)) else {}
+            rest = replace(case, cells={column: cell for column, cell in case.cells.items() if column not in points})
+            details = _details(rest, scan, kind, known, project.settings.validation, seen)
             with staging(project.folder / "cases") as staged:
                 write_record(staged / DETAILS, details)
                 if mask is not None:
                     own = kind.own(mask, scan, case.side)
-                    states = dict.fromkeys(own.segments if confirmed else (), "confirmed")
-                    change = Change(case.cells.get("author", author), 0, _origin(case, project), own, states)
-                    commit(Entry(staged), change)
+                    change = Change(case.cells.get("author", author), 0, _origin(case, project), own, landmarks=points)
+                    commit(Entry(staged), with_state(Entry(staged), kind, change, "confirmed") if confirmed else change)
                 write_volume(scan.volume, staged / SCAN)
                 if not publish(staged, project.entry_folder(case.name)):
                     raise RefusedInput("The project has a case of that name.")
@@ -122,13 +128,17 @@ def add_cases(
     return added
 
 
+def _landmarks(case: Case) -> Landmarks:
+    return {name: point.tolist() for name, point in landmarks_of(case).items()}
+
+
 def _details(case: Case, scan: Scan, kind: Kind, known: list[Details], share: float, seen: Collection[str]) -> Details:
     """A patient's split never changes, and a scan that comes again under another name keeps its own."""
     case.side, case.age, case.sex  # noqa: B018 (refused now, not in the middle of a round)
     voxels, header = fingerprint(scan.volume), kind.header_cells(scan)
     if case.side and header.get("side", case.side) != case.side:
         raise RefusedInput(f"The header says that this is the {header['side']} shoulder, not the {case.side}.")
-    same = [one for one in known if one.patient.casefold() == case.patient.casefold() or one.fingerprint == voxels]
+    same = [one for one in known if folded(one.patient) == folded(case.patient) or one.fingerprint == voxels]
     splits = {one.split for one in same} | {case.split} - {""}
     if voxels in seen and splits - {"train"}:
         raise RefusedInput("The project's model was trained on this scan, so it cannot be held out.")

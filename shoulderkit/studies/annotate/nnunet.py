@@ -20,7 +20,9 @@ from shoulderkit.progress import Progress, silent
 from shoulderkit.studies.annotate.intake import Tally, add_cases
 from shoulderkit.studies.annotate.kinds import KINDS, Kind
 from shoulderkit.studies.annotate.project import Project
-from shoulderkit.studies.annotate.storage import MASK, publish, staging
+from shoulderkit.studies.annotate.storage import MASK
+from shoulderkit.studies.names import by_first_case
+from shoulderkit.studies.storage import publish, staging, write_json
 from shoulderkit.tables import read_table, write_table
 from shoulderkit.training.cases import Case
 
@@ -35,6 +37,7 @@ def export_nnunet(project: Path | str, out: Path | str, *, progress: Progress = 
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise RefusedInput("The dataset's folder is not empty; choose a new one.")
     labels, entries = {name: n for n, name in enumerate(kind.names(), start=1)}, opened.entries()
+    patients = by_first_case({entry.name: entry.details.patient for entry in entries})
     rows: list[list[str]] = []
     with making_output(out.parent), staging(out.parent) as staged:
         for number, entry in enumerate(entries):
@@ -55,9 +58,8 @@ def export_nnunet(project: Path | str, out: Path | str, *, progress: Progress = 
             for file, volume in files.items():
                 (staged / file).parent.mkdir(exist_ok=True)
                 write_volume(volume, staged / f"{file}{_ENDING}")
-            rows.append(
-                [name, own.name, own.patient, own.split, own.cells.get("side", ""), version.origin, version.author]
-            )
+            facts = patients[own.name], own.split, own.cells.get("side", ""), version.origin, version.author
+            rows.append([name, own.name, *facts])
             done.names.append(entry.name)
         if not rows:
             raise RefusedInput("No case has all its structures confirmed.")
@@ -68,8 +70,8 @@ def export_nnunet(project: Path | str, out: Path | str, *, progress: Progress = 
             "numTraining": len(fold["train"]) + len(fold["val"]),
             "file_ending": _ENDING,
         }
-        for file, content in ((_DATASET, dataset), (_SPLITS, [fold])):
-            (staged / file).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        write_json(staged / _DATASET, dataset)
+        write_json(staged / _SPLITS, [fold])
         write_table(staged / _TABLE, ["identifier", "case", "patient", "split", "side", "origin", "author"], rows)
         if out.exists():
             out.rmdir()

@@ -1,15 +1,18 @@
 """The project's report: Dice and correction effort by round."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from shoulderkit.files import making_output, replacing
+from shoulderkit.files import making_output
 from shoulderkit.report import markup
 from shoulderkit.report.charts import chart
 from shoulderkit.studies.annotate.records import Round, Standing
 from shoulderkit.studies.annotate.scores import GOAL
 from shoulderkit.studies.annotate.standing import status
+from shoulderkit.studies.findings import REPORT, number, require_ours
+from shoulderkit.studies.storage import write_file
 
 _DICE = (
     "Mean Dice on the validation patients confirmed by then. A mask that a model proposed favours that model, "
@@ -19,11 +22,12 @@ _EFFORT = (
     "Medians over the confirmed cases that each round's model proposed: volume added and removed, over the confirmed "
     "volume, and minutes a case."
 )
+_tenths = partial(number, digits=1)
 
 
 def report(project: Path | str, out: Path | str | None = None) -> Path:
     """Write report.html to the folder `out`, by default the project's, and return its path."""
-    standing, path = status(project), Path(out or project) / "report.html"
+    standing, path = status(project), Path(out or project) / REPORT
     page = markup.page(
         "Labelling",
         f"<h1>Labelling: {standing.task}</h1>",
@@ -35,8 +39,9 @@ def report(project: Path | str, out: Path | str | None = None) -> Path:
         "<h2>Cases</h2>",
         _cases(standing),
     )
-    with making_output(path.parent), replacing(path) as partial:
-        partial.write_text(page, encoding="utf-8")
+    with making_output(path.parent):
+        require_ours(path)
+        write_file(path, page)
     return path
 
 
@@ -67,15 +72,10 @@ def _charts(rounds: list[Round]) -> list[str]:
     return drawn
 
 
-def _figure(value: float | None, digits: int) -> str | None:
-    return None if value is None else f"{value:.{digits}f}"
-
-
 def _rounds(rounds: list[Round]) -> str:
     columns = ["round", "cases trained on", "its proposals confirmed", "correction, %", "minutes a case"]
     rows = [
-        [one.number, one.trained_on, one.corrected, _figure(one.correction, 1), _figure(one.minutes, 1)]
-        for one in rounds
+        [one.number, one.trained_on, one.corrected, _tenths(one.correction), _tenths(one.minutes)] for one in rounds
     ]
     return markup.table(columns, rows)
 
@@ -84,7 +84,7 @@ def _cases(standing: Standing) -> str:
     rows = []
     for item in standing.items:
         own = item.version
-        work = [own.author, own.origin, _figure(own.seconds / 60, 1), _figure(own.correction, 1)] if own else [None] * 4
-        rows.append([item.name, item.split, item.description, _figure(item.uncertainty, 3), *work])
+        work = [own.author, own.origin, _tenths(own.seconds / 60), _tenths(own.correction)] if own else [None] * 4
+        rows.append([item.name, item.split, item.description, number(item.uncertainty, digits=3), *work])
     columns = ["case", "split", "state", "uncertainty", "last saved by", "started from", "minutes", "correction, %"]
     return markup.table(columns, rows)

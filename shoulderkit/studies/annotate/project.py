@@ -9,6 +9,7 @@ from shoulderkit.errors import RefusedInput
 from shoulderkit.runtime.models import Model, read_model
 from shoulderkit.studies.annotate.records import FORMAT, KIND, LANDMARKS, Details, Outcome, Proposal, Settings, Version
 from shoulderkit.studies.annotate.storage import MASK, file_name, numbered, read_record
+from shoulderkit.studies.names import meant
 from shoulderkit.training.cases import Case
 
 SETTINGS, DETAILS, VERSION, PROPOSAL = "project.json", "case.json", "version.json", "proposal.json"
@@ -79,9 +80,10 @@ class Project:
         return self.folder / "cases" / file_name(name)
 
     def entry(self, name: str) -> Entry:
-        if not self.entry_folder(name).exists():
+        found = name if self.entry_folder(name).exists() else meant(name, [entry.name for entry in self.entries()])
+        if found is None:
             raise RefusedInput(f"The project has no case {name}.")
-        return Entry(self.entry_folder(name))
+        return Entry(self.entry_folder(found))
 
     def round_folder(self, number: int) -> Path:
         return self.folder / "rounds" / f"{number:03}"

@@ -17,7 +17,8 @@ from shoulderkit.studies.annotate.kinds import KINDS, Kind
 from shoulderkit.studies.annotate.predictions import Prediction, only
 from shoulderkit.studies.annotate.project import PROPOSAL, Entry, Project, origin_of
 from shoulderkit.studies.annotate.records import Proposal
-from shoulderkit.studies.annotate.storage import MASK, publish, staging, write_record
+from shoulderkit.studies.annotate.storage import MASK, write_record
+from shoulderkit.studies.storage import publish, staging
 from shoulderkit.training.metrics import overlap
 
 

@@ -4,8 +4,6 @@ import shutil
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.seg_nrrd import read_segmentation, write_segmentation
 from shoulderkit.progress import Progress, portion, silent
@@ -17,7 +15,8 @@ from shoulderkit.studies.annotate.project import OUTCOME, PLAN, SCAN, Entry, Pro
 from shoulderkit.studies.annotate.proposals import answer, predict
 from shoulderkit.studies.annotate.records import LANDMARKS, Outcome, Plan, Scores, Version
 from shoulderkit.studies.annotate.scores import dice_of, mean_dice, verdict
-from shoulderkit.studies.annotate.storage import MASK, now, publish, read_record, staging, write_record
+from shoulderkit.studies.annotate.storage import MASK, now, read_record, write_record
+from shoulderkit.studies.storage import holding, publish, staging
 from shoulderkit.tables import write_table
 from shoulderkit.training.train import train
 
@@ -40,12 +39,7 @@ def retrain(
     """
     opened = Project(project)
     choose_device(device)
-    lock = FileLock(opened.folder / "rounds" / "running.lock", timeout=0)  # the system frees it if we are killed
-    try:
-        lock.acquire()
-    except Timeout:
-        raise RefusedInput("The project is being retrained already.") from None
-    try:
+    with holding(opened.folder / "rounds" / "running.lock", "The project is being retrained already."):
         folder = opened.round_folder(len(opened.outcomes()) + 1)
         if restart and folder.exists():
             _discard(folder)
@@ -57,8 +51,6 @@ def retrain(
         write_record(folder / OUTCOME, outcome)
         for checkpoint in folder.glob("model/*.checkpoint"):
             checkpoint.unlink()
-    finally:
-        lock.release()
     predict(project, device=device, progress=portion(progress, 0.9, 1))
     return outcome
 

@@ -1,56 +1,23 @@
-"""Records on a shared drive, without locks: each is a folder that appears whole, and that only one writer can make."""
+"""A project's records as files, and the names of its folders."""
 
 import hashlib
 import json
-import os
 import re
-import shutil
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.files import replacing
+from shoulderkit.studies.storage import write_json
 
 T = TypeVar("T")
 MASK = "mask.seg.nrrd"
 
 
-@contextmanager
-def staging(parent: Path) -> Iterator[Path]:
-    """A hidden folder to fill and `publish`. Readers pass over one that a killed writer left."""
-    folder = parent / f".partial-{uuid.uuid4().hex[:8]}"
-    folder.mkdir(parents=True)
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def publish(staged: Path, target: Path) -> bool:
-    """False if someone else was first: no system renames a folder onto one that holds files."""
-    for path in staged.rglob("*"):
-        if path.is_file():
-            with path.open("rb+") as file:
-                os.fsync(file.fileno())
-    try:
-        staged.rename(target)
-    except OSError:
-        if not target.exists():
-            raise
-        return False
-    return True
-
-
 def write_record(path: Path, record: Any) -> None:
-    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
-        file.write(json.dumps(asdict(record), indent=2, ensure_ascii=False, allow_nan=False) + "\n")
-        file.flush()
-        os.fsync(file.fileno())
+    write_json(path, asdict(record))
 
 
 def read_record(path: Path, kind: Callable[..., T]) -> T:

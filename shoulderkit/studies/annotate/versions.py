@@ -21,7 +21,8 @@ from shoulderkit.studies.annotate.kinds import KINDS, Kind
 from shoulderkit.studies.annotate.predictions import only
 from shoulderkit.studies.annotate.project import INCLUDED, VERSION, Entry, Project, origin_of
 from shoulderkit.studies.annotate.records import BLANK, IMPORTED, LANDMARKS, STATES, Claim, Landmarks, State, Version
-from shoulderkit.studies.annotate.storage import MASK, file_name, now, publish, staging, write_record
+from shoulderkit.studies.annotate.storage import MASK, file_name, now, write_record
+from shoulderkit.studies.storage import publish, staging
 from shoulderkit.training.metrics import overlap
 
 _AUTOSAVES_KEPT = 3  # whoever has just listed the project may still be about to read one
@@ -206,9 +207,13 @@ def _file_with(checksums: dict[str, str], entry: Entry, parent: Version | None, 
     return proposed if proposed and _checksums(read_proposed(proposed)) == checksums else None
 
 
-@lru_cache(maxsize=3)
 def read_proposed(path: Path) -> Segmentation:
-    """A proposal never changes, and every save of its case compares with it."""
+    """Every save of a case compares with its proposal, which changes only if a project is made anew in its place."""
+    return _remembered(path, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=3)
+def _remembered(path: Path, written: int) -> Segmentation:
     return read_segmentation(path)
 
 

@@ -1,12 +1,11 @@
 """Which case to correct next."""
 
-import shutil
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.files import making_output, replacing
+from shoulderkit.files import making_output
 from shoulderkit.studies.annotate import claims
 from shoulderkit.studies.annotate.kinds import KINDS
 from shoulderkit.studies.annotate.project import Entry, Project, origin_of
@@ -14,6 +13,7 @@ from shoulderkit.studies.annotate.proposals import propose
 from shoulderkit.studies.annotate.records import BLANK, Claim, Item, Taken
 from shoulderkit.studies.annotate.storage import MASK, now
 from shoulderkit.studies.annotate.versions import author_name
+from shoulderkit.studies.storage import write_file
 
 
 def items(project: Project) -> list[Item]:
@@ -45,8 +45,8 @@ def take(
         raise RefusedInput("No draft is left that someone else does not have open.")
     if taken.mask is None:
         return taken
-    with making_output(out.parent), replacing(out) as partial:
-        shutil.copyfile(taken.mask, partial)
+    with making_output(out.parent):
+        write_file(out, taken.mask.read_bytes())
     return replace(taken, mask=out)
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from pathvalidate import is_valid_filename
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.files import making_output
-from shoulderkit.studies.batch.records import STATE, read_json, write_json
+from shoulderkit.studies.batch.records import STATE, read_json
+from shoulderkit.studies.storage import holding, is_empty, write_json
 from shoulderkit.tables import read_table, write_table
 
 _LONGEST = 80  # bytes; a whole path may have 260 characters on Windows
@@ -31,7 +31,7 @@ def name_cases(names: Sequence[str], out: Path, key: Path | None) -> list[tuple[
     if known["codes"] != bool(key):
         kind = "with" if known["codes"] else "without"
         raise RefusedInput(f"The output folder was written {kind} --codes; do the same again, or choose another.")
-    if key and not folders and any(not entry.name.startswith(".") for entry in out.iterdir()):
+    if key and not folders and not is_empty(out):
         raise RefusedInput("With --codes the output folder must start empty, so that it holds no name.")
     shown = _codes(names, key, set(folders)) if key else names
     taken = set(map(_folded, folders.values()))
@@ -39,7 +39,8 @@ def name_cases(names: Sequence[str], out: Path, key: Path | None) -> list[tuple[
         if name not in folders:
             folders[name] = _free_folder(name, taken)
             taken.add(_folded(folders[name]))
-    write_json(register, known)
+    if known != read_json(register):
+        write_json(register, known)
     return [(name, folders[name]) for name in shown]
 
 
@@ -61,28 +62,33 @@ def _folded(folder: str) -> str:
 
 
 def _codes(names: Sequence[str], key: Path, in_use: set[str]) -> list[str]:
-    codes = _read_key(key) if key.exists() else {}
+    codes = _read_key(key)
     if not in_use <= set(codes.values()):
         raise RefusedInput("The key of this output folder's codes is missing or incomplete; give it with --key.")
-    if new := [name for name in names if name not in codes]:
-        for name in new:
-            codes[name] = "case-" + "".join(secrets.choice(_LETTERS) for _ in range(10))
-        # Appended to a copy of its own columns, since a coordinator may keep notes there.
-        rows = [row for _, row in read_table(key, ("case", "code"))] if key.exists() else []
-        rows += [{"case": name, "code": codes[name]} for name in new]
-        columns = list(dict.fromkeys(column for row in rows for column in row))
+    if not codes.keys() >= set(names):
         try:
-            with making_output(key.parent):
-                write_table(key, columns, [[row.get(column) for column in columns] for row in rows])
-        except RefusedInput as refusal:
-            raise RefusedInput("The key cannot be written; close it, or give another place with --key.") from refusal
+            with holding(key.with_name(f".{key.name}.lock"), "", 10):  # batches may share a key
+                _extend_key(key, names)
+        except (RefusedInput, PermissionError) as error:
+            raise RefusedInput("The key cannot be written; close it, or give another place with --key.") from error
+        codes = _read_key(key)
     return [codes[name] for name in names]
+
+
+def _extend_key(key: Path, names: Sequence[str]) -> None:
+    """Its other columns stay, since a coordinator may keep notes there."""
+    rows = [row for _, row in read_table(key, ("case", "code"))] if key.exists() else []
+    known = {row["case"] for row in rows}
+    for name in (name for name in names if name not in known):
+        rows.append({"case": name, "code": "case-" + "".join(secrets.choice(_LETTERS) for _ in range(10))})
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    write_table(key, columns, [[row.get(column) for column in columns] for row in rows])
 
 
 def _read_key(key: Path) -> dict[str, str]:
     codes: dict[str, str] = {}
     try:
-        for line, row in read_table(key, ("case", "code")):
+        for line, row in read_table(key, ("case", "code")) if key.exists() else ():
             if not {"case", "code"} <= row.keys() or row["case"] in codes or row["code"] in codes.values():
                 raise RefusedInput(f"Line {line} of the table needs a case and a code of its own.")
             codes[row["case"]] = row["code"]

@@ -1,14 +1,16 @@
 """The files that speak for the whole cohort: results.csv, summary.html and the deltoid's reference table."""
 
-import itertools
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from shoulderkit.files import checksum, move
 from shoulderkit.pipelines.deltoid_reference import Norm, Person, whole_volumes, write_reference
-from shoulderkit.studies.batch.records import STATE, Job, Records, Settings, checksum, digest, read_json, write_json
+from shoulderkit.studies.batch.records import STATE, Job, Records, Settings, digest, read_json
 from shoulderkit.studies.batch.rows import WAITING, Row, columns_of, rows_of
+from shoulderkit.studies.names import folded
+from shoulderkit.studies.storage import move_aside, write_file, write_json
 from shoulderkit.tables import write_table
 from shoulderkit.training.cases import Case
 
@@ -46,7 +48,7 @@ class Publisher:
             from shoulderkit.studies.batch.summary import render_summary
 
             page = render_summary(rows, self._tasks, self._reference(people), notes)
-            self._write(SUMMARY, lambda path: path.write_text(page, encoding="utf-8"))
+            self._write(SUMMARY, lambda path: write_file(path, page))
             self._ledger = {
                 "digest": state,
                 "files": {n: c for n, c in self._ledger["files"].items() if (out / n).exists()},
@@ -61,7 +63,7 @@ class Publisher:
             record = done.get(job.name, {}).get("deltoid")
             if record and record.result and job.age and job.sex:
                 own = [Person(job.sex, job.age, volume) for volume in whole_volumes(record.result)]
-                found.setdefault(case.patient, []).extend(own)
+                found.setdefault(folded(case.patient), []).extend(own)
         return [
             Person(own[0].sex, statistics.mean(p.age for p in own), statistics.mean(p.millilitres for p in own))
             for own in found.values()
@@ -104,7 +106,7 @@ class Publisher:
             # Both checksums are ours until the file is in place, so a kill in between is not taken for an edit.
             self._ledger["files"][name] = [*self._ledger["files"].get(name, [])[-1:], checksum(draft)]
             write_json(self._ledger_path, self._ledger)
-            draft.replace(path)
+            move(draft, path)
         return outcome
 
     def _withdraw(self, name: str) -> None:
@@ -115,5 +117,4 @@ class Publisher:
     def _save_edits(self, name: str) -> None:
         path = self._settings.out / name
         if path.is_file() and checksum(path) not in self._ledger["files"].get(name, []):
-            places = (path.with_stem(f"{path.stem}.edited-{number}") for number in itertools.count(1))
-            path.rename(next(place for place in places if not place.exists()))
+            move_aside(path)

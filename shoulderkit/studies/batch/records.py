@@ -10,8 +10,9 @@ from typing import Any
 
 from shoulderkit.commands.outputs import REPORT, RESULT, prepare_output
 from shoulderkit.errors import RefusedInput
-from shoulderkit.files import replacing
+from shoulderkit.files import checksum
 from shoulderkit.imaging.segmentation import Side
+from shoulderkit.studies.storage import write_json
 
 STATE = ".batch"
 
@@ -112,11 +113,6 @@ def give_up(job: Job, step: Step, failure: str) -> Record:
     return remember(job, step, Record(failure=failure))
 
 
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
@@ -126,10 +122,3 @@ def read_json(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):
         return {}
-
-
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    if content != read_json(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as partial:
-            partial.write_text(json.dumps(content), encoding="utf-8")

@@ -1,17 +1,14 @@
 """A batch from start to end."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from shoulderkit import __version__
 from shoulderkit.errors import RefusedInput
-from shoulderkit.files import making_output
 from shoulderkit.pipelines.deltoid_reference import read_reference
 from shoulderkit.progress import Progress, silent
 from shoulderkit.runtime.devices import choose_device
@@ -20,8 +17,9 @@ from shoulderkit.studies.batch.names import name_cases
 from shoulderkit.studies.batch.plan import check_cases, choose_models, choose_tasks, is_there, plan_job
 from shoulderkit.studies.batch.processes import Crashed
 from shoulderkit.studies.batch.publish import REFERENCE, RESULTS, Publisher
-from shoulderkit.studies.batch.records import STATE, Job, Records, Settings, current_record, give_up
+from shoulderkit.studies.batch.records import STATE, Job, Record, Records, Settings, current_record, give_up
 from shoulderkit.studies.batch.workers import check_workers, run_jobs
+from shoulderkit.studies.storage import holding
 from shoulderkit.training.cases import Case
 
 _PUBLISH_SECONDS = 60
@@ -76,7 +74,7 @@ def batch(
     cohort = [replace(case, cells={**defaults, **case.cells}) for case in read_cohort(cases, out)]
     check_cases(cohort, out)
 
-    with _holding(out):
+    with holding(out / STATE / "lock", "Another batch is writing to this output folder."):
         names = name_cases([case.name for case in cohort], out, key if codes else None)
         planned: list[tuple[Job, Case]] = []
         for case, (name, folder) in zip(cohort, names, strict=True):
@@ -103,26 +101,12 @@ def _absolute(path: Path | str) -> Path:
     return path.resolve() if path.is_dir() else path.absolute().parent.resolve() / path.name
 
 
-@contextmanager
-def _holding(out: Path) -> Iterator[None]:
-    lock = FileLock(out / STATE / "lock", timeout=0)
-    with making_output(out / STATE):
-        try:
-            lock.acquire()
-        except Timeout as error:
-            raise RefusedInput("Another batch is writing to this output folder.") from error
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 def _settled(job: Job) -> Records | None:
-    """A case's records, if they need no work."""
+    """A case's records, if they need no work. A drive that is away fails its cases' rows, and costs no file."""
     records = {}
     for step in job.steps:
         if absent := [kind for kind, path in (("scan", job.scan), ("mask", step.mask)) if path and not is_there(path)]:
-            records[step.task] = give_up(job, step, f"The {absent[0]} does not exist: there is no such file or folder.")
+            records[step.task] = Record(failure=f"The {absent[0]} does not exist: there is no such file or folder.")
         elif record := current_record(job, step):
             records[step.task] = record
         else:

@@ -13,6 +13,7 @@ from filelock import FileLock
 from shoulderkit import __version__
 from shoulderkit.commands.outputs import RESULT, SEGMENTATION, prepare_output, write_result
 from shoulderkit.errors import RefusedInput
+from shoulderkit.files import checksum
 from shoulderkit.studies.batch.gpus import own_device
 from shoulderkit.studies.batch.inputs import content_of, files_of_mask, files_of_scan
 from shoulderkit.studies.batch.records import (
@@ -21,7 +22,6 @@ from shoulderkit.studies.batch.records import (
     Record,
     Records,
     Step,
-    checksum,
     digest,
     give_up,
     remember,

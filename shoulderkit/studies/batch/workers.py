@@ -1,10 +1,9 @@
-"""Where the jobs run: in processes of this machine, or through Dask."""
+"""Where the jobs run: in processes of this machine, or on a Dask cluster."""
 
-import logging
 import uuid
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 
 import psutil
@@ -21,8 +20,8 @@ _Ending = tuple[Job, Records | Crashed] | None
 def check_workers(jobs: int | None, scheduler: str | None) -> None:
     if jobs is not None and (jobs < 1 or scheduler):
         raise RefusedInput("Give --jobs as 1 or more, or give --scheduler, whose workers set the number.")
-    if (scheduler or (jobs or 1) > 1) and not (find_spec("distributed") and find_spec("cryptography")):
-        raise RefusedInput("--jobs and --scheduler need Dask (the `dask` extra), which is not installed.")
+    if scheduler and not find_spec("distributed"):
+        raise RefusedInput("--scheduler needs Dask (the `dask` extra), which is not installed.")
 
 
 def run_jobs(todo: Sequence[Job], jobs: int | None, scheduler: str | None) -> Generator[_Ending, None, None]:
@@ -31,7 +30,7 @@ def run_jobs(todo: Sequence[Job], jobs: int | None, scheduler: str | None) -> Ge
     A job that crashed is tried once more at the end, alone, since it may have been another's memory that killed it.
     """
     run, crashed = uuid.uuid4().hex, []
-    with _dask(run, jobs, scheduler) if scheduler or (jobs or 1) > 1 else _threads(run, jobs) as executor:
+    with _dask(run, scheduler) if scheduler else _threads(run, jobs) as executor:
         for ended in _as_they_end(executor, run, todo, alone=False):
             if ended and isinstance(ended[1], Crashed):
                 crashed.append(ended[0])
@@ -54,7 +53,7 @@ def _as_they_end(executor: Executor, run: str, todo: Sequence[Job], alone: bool)
 
 @contextmanager
 def _threads(run: str, jobs: int | None) -> Iterator[Executor]:
-    """Two at once where there is room: one reads, measures or writes while the other's network runs."""
+    """Each waits for a process. Two where there is room: one reads or measures while the other's network runs."""
     roomy = (psutil.cpu_count() or 1) > 1 and psutil.virtual_memory().available > 2 * _BYTES_EACH
     with ThreadPoolExecutor(jobs or 1 + roomy) as executor:
         try:
@@ -65,33 +64,17 @@ def _threads(run: str, jobs: int | None) -> Iterator[Executor]:
 
 
 @contextmanager
-def _dask(run: str, jobs: int | None, scheduler: str | None) -> Iterator[Executor]:
-    from distributed import Client, LocalCluster
+def _dask(run: str, scheduler: str) -> Iterator[Executor]:
+    from distributed import Client
 
-    with ExitStack() as stack:
-        if scheduler:
-            try:
-                client = stack.enter_context(Client(scheduler, set_as_default=False))
-            except (OSError, ValueError, TypeError) as error:
-                raise RefusedInput("No Dask scheduler answers at that address.") from error
-        else:
-            cluster = LocalCluster(
-                n_workers=1,
-                threads_per_worker=jobs,  # each of which only waits for a process of its own
-                processes=False,
-                host="127.0.0.1",
-                scheduler_port=0,
-                protocol="tls",
-                security=True,  # or any user of this machine could run code as us
-                dashboard_address=None,
-                memory_limit=None,
-                silence_logs=logging.CRITICAL,
-            )
-            client = stack.enter_context(Client(stack.enter_context(cluster), set_as_default=False))
+    try:
+        client = Client(scheduler, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise RefusedInput("No Dask scheduler answers at that address.") from error
+    with client:
         try:
             yield client.get_executor(pure=False)
         finally:
-            end_run(run)
-            if scheduler and client.status == "running":
+            if client.status == "running":
                 with suppress(OSError):
                     client.run(end_run, run, on_error="ignore")

@@ -8,7 +8,8 @@ from pathlib import Path
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.segmentation import STRUCTURES
 from shoulderkit.progress import Progress, portion, silent
-from shoulderkit.studies.desk import Status, cases_of, folded, stored_cells, write_record
+from shoulderkit.studies.desk import Status, cases_of, stored_cells, write_record
+from shoulderkit.studies.names import folded
 from shoulderkit.studies.review.folder import Review
 from shoulderkit.studies.review.rounds import status
 

@@ -8,13 +8,15 @@ import numpy as np
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import making_output
 from shoulderkit.imaging.segmentation import Segment, Segmentation, Side
-from shoulderkit.imaging.volume import Box, Grid
+from shoulderkit.imaging.volume import Box, Grid, Volume
 from shoulderkit.progress import Progress, silent
 from shoulderkit.studies.desk import Status, file_name
+from shoulderkit.studies.names import by_first_case
 from shoulderkit.studies.review.blobs import Masks, changed, changes_between
 from shoulderkit.studies.review.folder import UNRATED, Review, Task
 from shoulderkit.studies.review.opinion import FILE
 from shoulderkit.studies.review.rounds import find_task, status
+from shoulderkit.studies.storage import is_empty
 from shoulderkit.tables import write_table
 
 
@@ -46,20 +48,23 @@ def edit(
         raise RefusedInput(f"The mask's {outside[0]} reaches beyond the part of the scan that the reviewer sees.")
     if not (changes := changes_between(before, changed(before, task.opinion.changes) | after)) or not names:
         raise RefusedInput(f"The mask changes no voxel of {' or '.join(before)}.")
-    pack = own.issue(annotator.strip(), FILE, [task.item])
+    with own.alone():
+        pack = own.issue(annotator.strip(), FILE, [task.item])
     own.answers(pack).record(*pack.items, **asdict(replace(task.opinion, changes=changes, signed=True, seconds=0)))
     return status(review)
 
 
 def export(review: Path | str, out: Path | str, *, progress: Progress = silent) -> Status:
-    """Write each rated shoulder's mask as it stands, on its scan's grid, and a table of them with the comments."""
+    """Write each rated mask as it stands, on its scan's grid, with the part of the scan shown and a table of them."""
+    from shoulderkit.imaging.read import write_volume
     from shoulderkit.imaging.seg_nrrd import write_segmentation
 
     own, out = Review(review), Path(out)
     tasks, rows = [task for task in own.tasks() if task.state != UNRATED], []
     with making_output(out):
-        if any(out.iterdir()):
+        if not is_empty(out):
             raise RefusedInput("The folder is not empty, and a mask in it is never replaced; choose a new one.")
+    patients = by_first_case({case.name: case.patient for case in (own.case(task.number) for task in tasks)})
     for done, task in enumerate(tasks):
         progress(done / len(tasks), "Writing the masks")
         case, masks = own.case(task.number), changed(own.masks(task.number, task.side), task.opinion.changes)
@@ -71,9 +76,12 @@ def export(review: Path | str, out: Path | str, *, progress: Progress = silent) 
             f"{pin['text']} at LPS {np.round(pin['point'] + grid[box].affine[:3, 3], 1).tolist()}"
             for pin in task.opinion.pins
         ]
-        facts = case.cells["scan"], file, task.side, case.patient, case.cells.get("series")
+        # A copy, since the scan's own path may hold a name.
+        if not (scan := out / f"scan-{file_name(f'{task.number} {task.side} {case.name}')}.nrrd").exists():
+            write_volume(Volume(own.scan(task.number, task.side).array, grid[box].affine), scan)
+        facts = scan.name, file, task.side, patients[case.name]
         rows.append([label, *facts, case.name, task.reviewer, task.state, task.opinion.correction, "; ".join(pins)])
-    columns = "case scan mask side patient series reviewed_case reviewer state correction comments"
+    columns = "case scan mask side patient reviewed_case reviewer state correction comments"
     write_table(out / "cases.csv", columns.split(), rows)
     return replace(
         status(review), notes=[f"{len(rows)} masks, of which {sum(not task.is_done for task in tasks)} are pending."]

@@ -9,7 +9,7 @@ import numpy as np
 from shoulderkit.imaging.terminology import split_name
 from shoulderkit.imaging.volume import Volume
 from shoulderkit.progress import Progress
-from shoulderkit.studies.desk import folded
+from shoulderkit.studies.names import by_first_case, folded
 from shoulderkit.studies.review.blobs import changed
 from shoulderkit.studies.review.differences import Outline, differences
 from shoulderkit.studies.review.folder import Review, Task
@@ -22,6 +22,7 @@ _AGE_BANDS = {60: "under 60", 70: "60 to 69", 80: "70 to 79", np.inf: "80 and ov
 
 def shoulders(review: Review, progress: Progress) -> Iterator[dict[str, Any]]:
     total = len(review.settings["cases"])
+    patients = by_first_case({case.name: case.patient for case in map(review.case, range(total))})
     for (number, side), grouped in groupby(review.tasks(), lambda task: (task.number, task.side)):
         progress(number / total, "Comparing the masks")
         case, prepared, tasks = review.case(number), review.prepared(number), list(grouped)
@@ -30,7 +31,7 @@ def shoulders(review: Review, progress: Progress) -> Iterator[dict[str, Any]]:
         yield {
             "case": case.name,
             "side": side,
-            "patient": case.patient,
+            "patient": patients[case.name],
             "voxel_mm": np.linalg.norm(np.array(prepared["grid"]["affine"])[:3, :3], axis=0).round(3).tolist(),
             "groups": _groups(case, prepared["origin"]),
             "reviews": {

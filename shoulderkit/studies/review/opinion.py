@@ -38,7 +38,13 @@ class Opinion:
             and self.correction in (None, *CORRECTIONS)
             and isinstance(self.seconds, int | float)
             and 0 <= self.seconds < 1e9
-            and all(isinstance(pin["text"], str) and len([*map(float, pin["point"])]) == 3 for pin in self.pins)
+            and isinstance(self.pins, list)
+            and all(isinstance(pin["text"], str) and _is_point(pin["point"]) for pin in self.pins)
+            and isinstance(self.changes, dict)
             and (self.asks_for_edit or not self.changes)
             and (self.signed is False or (self.signed is True and bool(self.changes)))
         )
+
+
+def _is_point(point: Any) -> bool:
+    return len(point) == 3 and all(abs(value) < 1e6 for value in point)

@@ -21,10 +21,10 @@ from shoulderkit.pipelines.sides import name_sides
 from shoulderkit.progress import Progress, portion
 from shoulderkit.runtime.devices import choose_device
 from shoulderkit.runtime.models import load_model
-from shoulderkit.studies.desk import write_file
 from shoulderkit.studies.review.blobs import Masks, encode_masks, encode_scan
 from shoulderkit.studies.review.cropping import crop
 from shoulderkit.studies.review.folder import Review
+from shoulderkit.studies.storage import write_file
 from shoulderkit.training.cases import Case
 
 

@@ -12,15 +12,18 @@ from shoulderkit.imaging.volume import Volume
 from shoulderkit.studies.answers import Answers
 from shoulderkit.studies.packs import Pack
 from shoulderkit.studies.review.blobs import Masks, changed, changes_between, decode_masks, decode_scan
-from shoulderkit.studies.review.opinion import REVIEW, Opinion
+from shoulderkit.studies.review.opinion import EDIT, REVIEW, SIGN_OFF, Opinion
 
 
 class Reviewing:
     def __init__(self, pack: Path | str, store: Path) -> None:
         self.pack = Pack(pack, "review")
-        self.answers, self.codes, self.role = Answers(store, self.pack.id), self.pack.codes, self.pack.manifest["role"]
-        self._starts = json.loads(self.pack.blob("starts"))
-        self.place = next(iter(self.unfinished()), 0)
+        self.answers, self.codes = Answers(store, self.pack.id), self.pack.codes
+        with self.pack.refusing_damage():
+            self.role, self._starts = self.pack.manifest["role"], json.loads(self.pack.blob("starts"))
+            if self.role not in (REVIEW, EDIT, SIGN_OFF):
+                raise ValueError
+            self.place = next(iter(self.unfinished()), 0)
         self.original: Masks = {}  # the masks under review, of the case that was last loaded
         self._since = time.monotonic()
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from shoulderkit.errors import RefusedInput
 from shoulderkit.progress import Progress, portion, silent
-from shoulderkit.studies.desk import Issued, Status, folded
+from shoulderkit.studies.desk import Issued, Status
+from shoulderkit.studies.names import folded, meant
 from shoulderkit.studies.packs import PART_BYTES, write_pack
 from shoulderkit.studies.review.folder import ASKED, EDITED, SIGNED, UNRATED, WITH_ANNOTATOR, Review, Task
 from shoulderkit.studies.review.opinion import EDIT, FILE, REVIEW, SIGN_OFF
@@ -30,16 +31,8 @@ def pack(
     Naming another annotator hands the unfinished edits over.
     """
     own = Review(review)
-    tasks, annotator = own.tasks(), " ".join((annotator or "").split())
-    for name in own.settings["reviewers"]:
-        theirs = [task for task in tasks if task.reviewer == name]
-        _issue(own, name, REVIEW, [task for task in theirs if not task.sent])
-        _issue(own, name, SIGN_OFF, [task for task in theirs if task.state == EDITED])
-    if annotator:
-        others = [
-            task for task in tasks if task.state == WITH_ANNOTATOR and folded(task.editor or "") != folded(annotator)
-        ]
-        _issue(own, annotator, EDIT, [task for task in tasks if task.state == ASKED] + others)
+    with own.alone():
+        _issue_due(own, " ".join((annotator or "").split()))
     due = [one for one in own.issued() if one.role != FILE and not own.pack_folder(one).exists() and _open(own, one)]
     for done, one in enumerate(due):
         starts = {code: item["start"] for code, item in one.items.items()}
@@ -47,16 +40,22 @@ def pack(
         for code, item in one.items.items():
             blobs |= {f"{code}.{part}": own.blob(item["number"], item["side"], part) for part in ("masks", "scan")}
         manifest = {"kind": own.kind, "id": one.id, "role": one.role, "codes": list(one.items)}
-        write_pack(
-            own.pack_folder(one),
-            manifest,
-            blobs,
-            _PAGE,
-            part_bytes,
-            portion(progress, done / len(due), (done + 1) / len(due)),
-        )
+        share = portion(progress, done / len(due), (done + 1) / len(due))
+        write_pack(own.pack_folder(one), manifest, blobs, _PAGE, part_bytes, share)
     notes = [f"Send {one.person} the files in {own.pack_folder(one)}." for one in due]
     return replace(status(review), notes=notes or ["No pack is due."])
+
+
+def _issue_due(review: Review, annotator: str) -> None:
+    tasks = review.tasks()
+    for name in review.settings["reviewers"]:
+        theirs = [task for task in tasks if task.reviewer == name]
+        _issue(review, name, REVIEW, [task for task in theirs if not task.sent])
+        _issue(review, name, SIGN_OFF, [task for task in theirs if task.state == EDITED])
+    if annotator:
+        begun = [task for task in tasks if task.state == WITH_ANNOTATOR]
+        others = [task for task in begun if folded(task.editor or "") != folded(annotator)]
+        _issue(review, annotator, EDIT, [task for task in tasks if task.state == ASKED] + others)
 
 
 def _issue(review: Review, person: str, role: str, tasks: list[Task]) -> None:
@@ -102,10 +101,11 @@ def status(review: Path | str, *, progress: Progress = silent) -> Status:
 
 
 def find_task(review: Review, case: str, reviewer: str, side: str | None) -> Task:
+    name = meant(case, [cells["case"] for cells in review.settings["cases"]])
     found = [
         task
         for task in review.tasks()
-        if review.case(task.number).name == case
+        if review.case(task.number).name == name
         and folded(task.reviewer) == folded(reviewer)
         and side in (None, task.side)
     ]

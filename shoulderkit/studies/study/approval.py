@@ -8,9 +8,10 @@ from pathlib import Path
 
 from shoulderkit.errors import RefusedInput
 from shoulderkit.progress import Progress, portion, silent
-from shoulderkit.studies.desk import Status, cases_of, stored_cells, write_file
+from shoulderkit.studies.desk import Status, cases_of, stored_cells
+from shoulderkit.studies.storage import write_file
 from shoulderkit.studies.study.drawing import draw, left_out, reference_of
-from shoulderkit.studies.study.folder import APPROVED, BLINDED, BONES, DRAWN, MASK, PREPARED, SET_ASIDE, Prepared, Study
+from shoulderkit.studies.study.folder import APPROVED, BLINDED, BONES, PREPARED, SET_ASIDE, Prepared, Study
 from shoulderkit.studies.study.questions import parse_questions
 from shoulderkit.studies.study.readers import status
 from shoulderkit.tables import column_name
@@ -71,38 +72,34 @@ def create(
 
 
 def prepare(study: Path | str, *, device: str = "auto", progress: Progress = silent) -> Status:
-    """Prepare each drawn case that waits, or that another model answered. One that cannot serve is replaced."""
+    """Prepare each drawn case that waits, was edited, or had another model's answer. One unfit is replaced."""
     from shoulderkit.studies.study.preparing import Preparer
 
     own = Study(study)
     own.require_open()
     preparer = Preparer(own, device)
+    edits = {number: mask for number in own.drawn() if (mask := own.edited_mask(number))}
     while True:
         drawn = {number: one for number, one in own.drawn().items() if one.state != SET_ASIDE}
-        waiting = [number for number, one in drawn.items() if not preparer.identity.items() <= one.models.items()]
+        waiting = [n for n, one in drawn.items() if n in edits or not preparer.identity.items() <= one.models.items()]
         if not drawn:
             name, _, _, notes = status(study).cases[1]
             raise RefusedInput(f"No case can be used. Case {name}: {notes}")
         if not waiting:
             return status(study)
         number, done = waiting[0], len(drawn) - len(waiting)
-        before, mask = drawn[number], _mask_of(own, number)
+        before, edit = drawn[number], edits.pop(number, None)
+        stored_cells(own.case(number))  # a file that has gone stops the work, instead of costing its case
         part = portion(progress, done / len(drawn), (done + 1) / len(drawn), f"Case {done + 1} of {len(drawn)}")
         try:
-            found = preparer.prepare(number, mask, part)
-            if before.state != DRAWN:
-                found = replace(found, state=before.state, mask=before.mask, models=before.models | found.models)
+            found = preparer.prepare(number, edit, part)
+            if before.state == APPROVED and not edit:
+                found = replace(found, state=APPROVED)
         except RefusedInput as refusal:
+            if edit:
+                raise RefusedInput(f"The edited mask of case {own.case(number).name}: {refusal}") from refusal
             found = replace(before, state=SET_ASIDE, notes=[str(refusal)])
         own.store(number, found)
-
-
-def _mask_of(study: Study, number: int) -> Path | None:
-    """A file that has gone, perhaps with its drive, stops the work instead of costing its case."""
-    files = stored_cells(study.case(number))
-    if study.prepared(number).mask != "table":
-        return study.case_folder(number) / MASK
-    return Path(files["mask"]) if "mask" in files else None
 
 
 def approve(
@@ -119,16 +116,13 @@ def approve(
     own.require_open()
     if every == bool(cases) or (mask and len(cases) != 1):
         raise RefusedInput("Name the cases to approve or approve all of them; a corrected mask is for one case.")
-    numbers = [number for number, one in own.drawn().items() if one.state == PREPARED] if every else []
-    for number in numbers or [own.number_of(name) for name in cases]:
-        found = own.prepared(number)
-        if mask or found.state in (DRAWN, SET_ASIDE):
+    ready = [number for number, one in own.drawn().items() if one.state in (PREPARED, APPROVED)]
+    for number in ready if every else [own.number_of(name) for name in cases]:
+        found, corrected = own.prepared(number), Path(mask) if mask else own.edited_mask(number)
+        if corrected or number not in ready:
             from shoulderkit.studies.study.preparing import Preparer
 
-            source = Path(mask) if mask else _mask_of(own, number)
-            fresh = Preparer(own, device).prepare(number, source, progress)
-            origin = "corrected" if mask else found.mask if source else fresh.mask
-            found = replace(fresh, mask=origin, models=found.models | fresh.models)
+            found = Preparer(own, device).prepare(number, corrected, progress)
         own.store(number, replace(found, state=APPROVED))
     return status(study)
 

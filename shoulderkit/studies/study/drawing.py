@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.studies.desk import folded
+from shoulderkit.studies.names import folded
 from shoulderkit.studies.study.questions import Question
 from shoulderkit.training.cases import Case
 
@@ -19,9 +19,10 @@ def reference_of(case: Case, question: Question) -> str | None:
 
 def left_out(cases: Sequence[Case], question: Question) -> dict[str, str]:
     """The cases that cannot be drawn, and why."""
-    learnt = {case.patient for case in cases if case.split == "train"}
+    learnt = {folded(case.patient) for case in cases if case.split == "train"}
     reasons = {case.name: f"The table gives no {question.name}." for case in cases if not reference_of(case, question)}
-    return reasons | {case.name: "The patient is in the training split." for case in cases if case.patient in learnt}
+    trained = [case.name for case in cases if folded(case.patient) in learnt]
+    return reasons | dict.fromkeys(trained, "The patient is in the training split.")
 
 
 def draw(

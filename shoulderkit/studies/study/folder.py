@@ -3,11 +3,14 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from shoulderkit.errors import RefusedInput
+from shoulderkit.files import checksum
 from shoulderkit.studies.answers import Entry
-from shoulderkit.studies.desk import Desk, Issued, folded, read_record, write_record
+from shoulderkit.studies.desk import Desk, Issued, read_record, write_record
+from shoulderkit.studies.names import folded, meant
 from shoulderkit.studies.study.questions import CONFIDENCE, Question
 
 DRAWN, PREPARED, APPROVED, SET_ASIDE = "not prepared", "to approve", "approved", "set aside"
@@ -27,6 +30,7 @@ class Prepared:
     glenoid: list[float] = field(default_factory=list)  # in the scan
     answers: dict[str, list[str]] = field(default_factory=dict)  # the model's by question: its answer, and what gave it
     models: dict[str, Any] = field(default_factory=dict)
+    mask_sha256: str = ""  # of the mask in the case's folder, as it was measured
 
 
 class Study(Desk):
@@ -42,14 +46,19 @@ class Study(Desk):
 
     def number_of(self, name: str) -> int:
         """Of a case that has been drawn."""
-        for number in self.drawn():
-            if self.case(number).name == name:
-                return number
-        raise RefusedInput(f"The study has drawn no case {name}.")
+        numbers = {self.case(number).name: number for number in self.drawn()}
+        if (found := meant(name, numbers)) is None:
+            raise RefusedInput(f"The study has drawn no case {name}.")
+        return numbers[found]
 
     def prepared(self, number: int) -> Prepared:
         path = self.case_folder(number) / "case.json"
         return Prepared(**read_record(path)) if path.exists() else Prepared()
+
+    def edited_mask(self, number: int) -> Path | None:
+        """The mask in the case's folder, if it was corrected in place."""
+        path, known = self.case_folder(number) / MASK, self.prepared(number).mask_sha256
+        return path if known and path.exists() and checksum(path) != known else None
 
     def store(self, number: int, prepared: Prepared) -> None:
         self.require_open()

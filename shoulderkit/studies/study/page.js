@@ -88,13 +88,17 @@ async function save() {
 }
 
 async function restore([file]) {
-  let entries = [];
+  // One line that the coordinator would refuse would spoil every file saved from here on.
+  const isChoice = ([name, choice]) => questions.find((one) => one.name === name)?.choices.includes(choice);
+  const isSound = ({ format, pack, code, at, seconds, answers }) =>
+    format === 1 && pack === manifest.id && codes.includes(code) && Number.isSafeInteger(at) &&
+    Number.isFinite(seconds) && seconds >= 0 && answers.constructor === Object && Object.entries(answers).every(isChoice);
+  let entries, sound = false;
   try {
     entries = (await file.text()).split("\n").filter((line) => line.trim()).map((line) => JSON.parse(line));
+    sound = entries.length && entries.every(isSound);
   } catch {}
-  if (!entries.length || entries.some((entry) => entry?.pack !== manifest.id)) {
-    throw new Error("That file does not hold answers to this pack.");
-  }
+  if (!sound) throw new Error("That file does not hold answers to this pack.");
   await store(entries);
   await resume();
 }
@@ -180,6 +184,7 @@ function connect() {
 }
 
 act(async () => {
+  if (!window.DecompressionStream) throw new Error("This browser is too old; use a current one, or 3D Slicer.");
   view = new BoneView($("canvas"), manifest.look);
   database = await new Promise((resolve, reject) => {
     const request = indexedDB.open(`shoulderkit-${manifest.id}`, 1);

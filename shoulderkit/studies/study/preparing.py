@@ -5,6 +5,7 @@ from pathlib import Path
 
 from shoulderkit import __version__
 from shoulderkit.errors import RefusedInput
+from shoulderkit.files import checksum
 from shoulderkit.imaging.fingerprint import fingerprint
 from shoulderkit.imaging.masks import read_mask, read_meshes
 from shoulderkit.imaging.read import read_scan
@@ -17,7 +18,7 @@ from shoulderkit.report.page import render_report
 from shoulderkit.result import LABELS, Result, Shoulder
 from shoulderkit.runtime.devices import choose_device
 from shoulderkit.runtime.models import load_model
-from shoulderkit.studies.desk import write_file
+from shoulderkit.studies.storage import write_file
 from shoulderkit.studies.study.blinding import posed
 from shoulderkit.studies.study.bones import encode_bones
 from shoulderkit.studies.study.folder import BONES, MASK, PREPARED, REPORT, Prepared, Study
@@ -38,8 +39,15 @@ class Preparer:
         # All that an answer depends on besides its case: rules change with the software.
         self.identity = {"stage": self._model.identity, "software": __version__, "input": source}
 
-    def prepare(self, number: int, mask: Path | None, progress: Progress) -> Prepared:
-        """From `mask`, or from the bones predicted in the scan. A case that cannot serve is refused."""
+    def prepare(self, number: int, corrected: Path | None, progress: Progress) -> Prepared:
+        """From a `corrected` mask, or the one that it had, or the bones predicted. One that cannot serve is refused."""
+        before, stored = self._study.prepared(number), self._study.case_folder(number) / MASK
+        mask = corrected or (self._study.case(number).path("mask") if before.mask == "table" else stored)
+        origin = "corrected" if corrected else before.mask if mask else "predicted"
+        fresh = self._measure(number, mask, progress)
+        return replace(fresh, mask=origin, models=before.models | fresh.models)
+
+    def _measure(self, number: int, mask: Path | None, progress: Progress) -> Prepared:
         case, folder = self._study.case(number), self._study.case_folder(number)
         path = case.path("scan")
         scan = read_scan(path, "CT", case.series, portion(progress, 0, 0.1)) if path else None
@@ -60,26 +68,27 @@ class Preparer:
         )
         progress(0.6, "Blinding")
         bones, shaft, length = posed(joint)
-        write_file(folder / BONES, encode_bones(bones))
-        write_file(folder / REPORT, render_report(_without_answers(result, side)).encode())
-        if result.segmentation:
+        folder.mkdir(parents=True, exist_ok=True)
+        if result.segmentation and mask != folder / MASK:  # first, so that a kill leaves it looking edited
             write_segmentation(result.segmentation, folder / MASK)
+        write_file(folder / BONES, encode_bones(bones))
+        write_file(folder / REPORT, render_report(_without_answers(result, side)))
         shoulder = result.shoulders[side]
         answers = _answers(shoulder)
         return Prepared(
             PREPARED,
             [flag for flag in shoulder.flags if not flag.startswith(("Walch", "alignment"))],
             side,
-            "table" if mask else "predicted",
-            round(length, 1),
-            shaft.tolist(),
-            joint.fit.frame.origin.tolist(),
-            {
+            humerus_mm=round(length, 1),
+            shaft=shaft.tolist(),
+            glenoid=joint.fit.frame.origin.tolist(),
+            answers={
                 one.name: answers[one.name]
                 for one in self._study.questions
                 if one in STANDARD.values() and one.name in answers
             },
-            result.models | self.identity,
+            models=result.models | self.identity,
+            mask_sha256=checksum(folder / MASK) if result.segmentation else "",
         )
 
 

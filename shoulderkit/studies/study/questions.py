@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from shoulderkit.anatomy.grades import CLASSES
 from shoulderkit.errors import RefusedInput
-from shoulderkit.studies.desk import folded
+from shoulderkit.studies.names import folded
 from shoulderkit.tables import column_name
 
 _TEXTS = {

@@ -1,12 +1,12 @@
 """The steps that face the readers: their packs, their answers, and who has finished."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from importlib.resources import files
 from pathlib import Path
 
 from shoulderkit.errors import RefusedInput
+from shoulderkit.files import checksum
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.studies.desk import Status
 from shoulderkit.studies.packs import PART_BYTES, write_pack
@@ -22,7 +22,9 @@ def add_reader(
     """Add a reader at any time, or change one's details."""
     if not name.strip():
         raise RefusedInput("A reader needs a name.")
-    Study(study).store_reader(*(" ".join(text.split()) for text in (name, hospital, seniority)))
+    own = Study(study)
+    with own.alone():
+        own.store_reader(*(" ".join(text.split()) for text in (name, hospital, seniority)))
     return status(study)
 
 
@@ -34,13 +36,15 @@ def pack(study: Path | str, *, part_bytes: int = PART_BYTES, progress: Progress 
         raise RefusedInput("The study has no readers yet.")
     for case in cases:
         path = own.case_folder(case["number"]) / BLINDED
-        if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != case["bones_sha256"]:
+        if not path.is_file() or checksum(path) != case["bones_sha256"]:
             raise RefusedInput(f"The bones of case {case['case']} have changed since the freeze.")
-    numbers, packs = [case["number"] for case in cases], {one.person: one for one in own.issued()}
+    numbers, repeats = [case["number"] for case in cases], min(own.settings["repeats"], len(cases))
+    with own.alone():
+        packs = {one.person: one for one in own.issued()}
+        for name in (name for name in readers if name not in packs):
+            packs[name] = own.issue(name, "reader", reading_order(numbers, repeats, f"{own.settings['seed']} {name}"))
     shared = {"questions": [asdict(question) for question in own.asked], "look": LOOK}
-    for done, name in enumerate(readers):
-        order = reading_order(numbers, min(own.settings["repeats"], len(cases)), f"{own.settings['seed']} {name}")
-        issued = packs.get(name) or own.issue(name, "reader", order)
+    for done, issued in enumerate(packs.values()):
         if not (folder := own.pack_folder(issued)).exists():
             manifest = {"kind": own.kind, "id": issued.id, "codes": list(issued.items), **shared}
             blobs = {code: own.case_folder(number) / BLINDED for code, number in issued.items.items()}
@@ -78,13 +82,9 @@ def status(study: Path | str, *, progress: Progress = silent) -> Status:
             state = "finished" if done == len(issued.items) else "begun" if entries else "nothing returned"
             progress_of = f"{done} of {len(issued.items)}", state
         people.append((reader["name"], reader["hospital"], reader["seniority"], *progress_of))
-    wanted, usable = (
-        sum(quota for quota, _ in own.settings["strata"]),
-        [one for one in drawn.values() if one.state != SET_ASIDE],
-    )
-    notes = [f"{len(usable)} of the {wanted} cases wanted: no more can be drawn in their place."] * (
-        len(usable) < wanted
-    )
+    usable, notes = [one for one in drawn.values() if one.state != SET_ASIDE], []
+    if len(usable) < (wanted := sum(quota for quota, _ in own.settings["strata"])):
+        notes.append(f"{len(usable)} of the {wanted} cases wanted: no more can be drawn in their place.")
     for question in (one for one in own.questions if one in STANDARD.values()):
         if silent_on := sum(one.state != DRAWN and question.name not in one.answers for one in usable):
             notes.append(f"The model cannot answer {question.name} for {silent_on} of these cases.")

@@ -16,7 +16,12 @@ class Reading:
     def __init__(self, pack: Path | str, store: Path) -> None:
         self.pack = Pack(pack, "study")
         self.answers, self.codes = Answers(store, self.pack.id), self.pack.codes
-        self.questions = [Question(**question) for question in self.pack.manifest["questions"]]
+        with self.pack.refusing_damage():
+            asked = self.pack.manifest["questions"]
+            self.questions = [Question(one["name"], one["text"], tuple(one["choices"])) for one in asked]
+            texts = [text for one in self.questions for text in (one.name, one.text, *one.choices)]
+            if min(len(one.choices) for one in self.questions) < 2 or not all(isinstance(text, str) for text in texts):
+                raise ValueError
         self.bones: dict[str, Surface] = {}
         self.place, self.question, self._since = len(self.codes), 0, time.monotonic()
 

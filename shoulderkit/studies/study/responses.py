@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.studies.desk import folded
+from shoulderkit.studies.names import by_first_case, folded
 from shoulderkit.studies.study.folder import Study
 from shoulderkit.studies.study.questions import CONFIDENCE, STANDARD, Question, is_blank, spelling
 from shoulderkit.tables import parse_number, read_table
@@ -31,31 +31,31 @@ class Reader:
 class Responses:
     question: Question
     reference: dict[str, str]  # by case
-    patients: dict[str, str]
+    patients: dict[str, str]  # each by their first case
     readers: dict[str, Reader]
     model: dict[str, str] | None = None
     model_name: str = "model"
+    ordered: bool = True  # whether anyone has said in which order the classes stand
 
 
 def from_study(study: Study, question: Question) -> Responses:
     cases = {one["number"]: one for one in study.frozen()["cases"] if one["reference"][question.name]}
     readers = {one["name"]: Reader(one["hospital"], one["seniority"]) for one in study.readers()}
     for pack in study.issued():
-        reader, latest, seen = readers[pack.person], study.answers(pack).latest, set()
+        reader, latest = readers[pack.person], study.answers(pack).latest
         for code, number in pack.items.items():
             if number in cases and (answer := latest.get(code, {}).get("answers", {}).get(question.name)):
-                case = cases[number]["case"]
-                (reader.repeated if number in seen else reader.answers)[case] = answer
-                if number not in seen:
-                    reader.seconds[case] = latest[code]["seconds"]
+                if (case := cases[number]["case"]) in reader.answers:
+                    reader.repeated[case] = answer
+                else:
+                    reader.answers[case], reader.seconds[case] = answer, latest[code]["seconds"]
                     if sure := latest[code]["answers"].get(CONFIDENCE.name):
                         reader.confidence[case] = sure
-            seen.add(number)
     model = {one["case"]: one["model"][question.name] for one in cases.values() if question.name in one["model"]}
     return Responses(
         question,
         {one["case"]: one["reference"][question.name] for one in cases.values()},
-        {one["case"]: one["patient"] for one in cases.values()},
+        by_first_case({one["case"]: one["patient"] for one in cases.values()}),
         readers,
         {case: answer for case, (answer, _) in model.items()} if question in STANDARD.values() else None,
         " and ".join(sorted({source for _, source in model.values()})) or "model",
@@ -68,23 +68,27 @@ def from_tables(responses: Path, key: Path, classes: Sequence[str] = ()) -> Resp
         _read(key, "The key", "case", "reference"),
         _read(responses, "The responses", "reader", "case", "answer"),
     )
-    question = Question("answer", "Reader study", tuple(classes) or _classes(keyed, answered))
+    if len(set(map(spelling, classes))) < len(classes):
+        raise RefusedInput("Name each class once.")
+    choices, ordered = (tuple(classes), True) if classes else _classes(keyed, answered)
+    question = Question("answer", "Reader study", choices)
     _require_few("classes", len(question.choices))
     names: dict[str, str] = {}
     columns: dict[str, dict[str, str]] = {"reference": {}, "model": {}, "patient": {}}
     for line, row in keyed:
         place = f"line {line} of the key"
-        if "case" not in row or is_blank(row.get("reference", "")):
+        cells = {name: question.choice(row.get(name, ""), f"The {name} on {place}") for name in ("reference", "model")}
+        if "case" not in row or not cells["reference"]:
             raise RefusedInput(f"{place.capitalize()} has no {'reference' if 'case' in row else 'case'}.")
         case = names.setdefault(folded(row["case"]), row["case"])
-        cells = {name: question.choice(row.get(name, ""), f"The {name} on {place}") for name in ("reference", "model")}
-        for name, cell in (cells | {"patient": folded(row.get("patient", f"case {case}"))}).items():
+        cells["patient"] = folded(f"case {case}" if is_blank(row.get("patient", "")) else row["patient"])
+        for name, cell in cells.items():
             if cell and columns[name].setdefault(case, cell) != cell:
                 raise RefusedInput(f"{place.capitalize()} gives case {case} a second, different {name}.")
     _require_few("cases", len(names))
     model_name = next((row["model_name"] for _, row in keyed if "model_name" in row), "model")
-    readers = _readers(answered, names, question)
-    return Responses(question, columns["reference"], columns["patient"], readers, columns["model"] or None, model_name)
+    readers, patients = _readers(answered, names, question), by_first_case(columns["patient"])
+    return Responses(question, columns["reference"], patients, readers, columns["model"] or None, model_name, ordered)
 
 
 def _read(path: Path, title: str, *columns: str) -> _Rows:
@@ -97,15 +101,15 @@ def _read(path: Path, title: str, *columns: str) -> _Rows:
     return rows
 
 
-def _classes(keyed: _Rows, answered: _Rows) -> tuple[str, ...]:
-    """The key's, or all of a standard question's if they are among those."""
+def _classes(keyed: _Rows, answered: _Rows) -> tuple[tuple[str, ...], bool]:
+    """The key's, or all of a standard question's if they are among those; and whether their order is known."""
     lines: dict[str, tuple[int, str]] = {}
     for line, row in keyed:
         if not is_blank(cell := row.get("reference", "")):
             lines.setdefault(spelling(cell), (line, cell))
     for question in STANDARD.values():
         if lines.keys() <= set(map(spelling, question.choices)):
-            return tuple(question.choices)
+            return tuple(question.choices), True
     _require_few("classes", len(lines))
     given = {spelling(row.get("answer", "")) for _, row in answered}
     for name in lines.keys() - given:
@@ -115,7 +119,9 @@ def _classes(keyed: _Rows, answered: _Rows) -> tuple[str, ...]:
                 f"The reference on line {lines[name][0]} of the key is {lines[name][1]!r}, which nobody answered; "
                 f"correct it to {lines[like[0]][1]!r}, or list the classes with --classes."
             )
-    return tuple(cell for _, (_, cell) in sorted(lines.items()))
+    numbered = all(map(str.isdecimal, lines))
+    order = sorted(lines, key=lambda name: (len(name) * numbered, name))
+    return tuple(lines[name][1] for name in order), numbered or len(order) < 3
 
 
 def _readers(rows: _Rows, cases: dict[str, str], question: Question) -> dict[str, Reader]:

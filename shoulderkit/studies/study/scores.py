@@ -87,6 +87,9 @@ class _Scoring:
     def scores(self, answers: _Answers) -> Figures:
         found = classification_scores(self.reference, self.listed(answers), self.classes)
         del found["accuracy_of_all"]
+        if found["n"] and not self.given.ordered:
+            found |= dict.fromkeys(["linear_kappa", "quadratic_kappa"])
+            found["weighted_kappa_reason"] = "the order of the classes is unknown; give it with --classes"
         if found["n"]:
             marks = self.one_hot(answers)
             present = self.truth & marks.any(axis=1, keepdims=True)
@@ -184,7 +187,9 @@ class _Scoring:
         for test, p in zip(possible, holm([test["p"] for test in possible]), strict=True):
             test["holm_p"] = p
         shared = [case for case in answers if case in self.decided]
+        same = proportion(sum(answers[case] == self.decided[case] for case in shared), len(shared))
         own = self.one_hot(answers)
+        ties = int((self.leading.sum(axis=1) > 1)[own.any(axis=1)].sum())
         alike = [marks & own.any(axis=1, keepdims=True) for marks in self.marks.values()]
         alike = [marks for marks in alike if marks.any()]
         found = self.scores(answers)
@@ -196,15 +201,7 @@ class _Scoring:
         return found | {
             "name": self.given.model_name,
             "against_mean_reader": lead,
-            "against_majority": self.against(answers, self.decided)
-            | {
-                "ties_left_out": sum(
-                    own > 1
-                    for own, case in zip(self.leading.sum(axis=1).tolist(), self.cases, strict=True)
-                    if case in answers
-                ),
-                "same_answer": proportion(sum(answers[case] == self.decided[case] for case in shared), len(shared)),
-            },
+            "against_majority": self.against(answers, self.decided) | {"ties_left_out": ties, "same_answer": same},
             "against_readers": tests,
         }
 
