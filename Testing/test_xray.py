@@ -10,6 +10,7 @@ import pytest
 from onnx import helper, numpy_helper
 from PIL import Image, ImageDraw
 from radiographs import (
+    ANGLES,
     DEMO,
     DEMO_MM,
     DEMO_POINTS,
@@ -24,6 +25,7 @@ from radiographs import (
 )
 
 import shoulderkit
+from shoulderkit.anatomy.radiograph_definitions import UNGRADED
 from shoulderkit.anatomy.radiograph_measures import MAGNIFIED, measure
 from shoulderkit.cli.main import main
 from shoulderkit.errors import RefusedInput
@@ -32,6 +34,7 @@ from shoulderkit.imaging.radiograph_masks import read_radiograph_mask
 from shoulderkit.imaging.read import write_volume
 from shoulderkit.imaging.segmentation import Segment, Segmentation
 from shoulderkit.pipelines.options import Options
+from shoulderkit.pipelines.radiograph_checks import STRETCHED
 from shoulderkit.pipelines.radiograph_evidence import ROTATED
 from shoulderkit.pipelines.xray import xray_scan
 from shoulderkit.simulation.radiograph import Sitter, Stock
@@ -62,6 +65,7 @@ def test_the_demo_is_read_as_it_was_made(plain):
     assert list(plain.shoulders) == ["unknown"]
     assert list(plain.segmentation.segments) == ["humerus", "glenoid", "acromion"]
     assert not shoulder_of(plain).flags
+    assert UNGRADED not in {grade.value for grade in shoulder_of(plain).grades.values()}
 
 
 def _turned_by_exif(path):
@@ -190,6 +194,7 @@ def test_the_view_check(stock):
     assert turned.flags[0].startswith(ROTATED)
     assert turned.measurements["view_rotation"].value == pytest.approx(truth.rotation, abs=10)
     assert "critical_shoulder_angle" in turned.measurements
+    assert {turned.grades[name].value for name in ANGLES} == {UNGRADED}
     with pytest.raises(RefusedInput, match="Y view"):
         xray_scan(radiograph(projected(stock, 90)[0]))
     with pytest.raises(RefusedInput, match="axillary"):
@@ -207,6 +212,30 @@ def test_what_spoils_a_measure_removes_it(stock):
     assert "implant" in replaced.missing["critical_shoulder_angle"]
     cut = shoulder_of(xray_scan(radiograph(demo_pixels()[:, : int(DEMO_POINTS["humerus_lateral"][0]) - 20])))
     assert "cut off" in cut.missing["acromion_index"]
+
+
+@pytest.mark.parametrize(("degrees", "grey"), [(0, 0), (20, 255), (-12, 40)])
+def test_a_shutter_is_not_taken_for_the_acromial_edge(degrees, grey):
+    rows, columns = np.indices(demo_pixels().shape) - np.reshape(DEMO_POINTS["acromion_lateral"][::-1], (2, 1, 1))
+    behind = columns * np.cos(np.radians(degrees)) - rows * np.sin(np.radians(degrees)) > -15
+    shoulder = shoulder_of(xray_scan(radiograph(np.where(behind, np.uint8(grey), demo_pixels()))))
+    assert "cut off" in shoulder.missing["critical_shoulder_angle"]
+
+
+def test_a_hook_plate_is_not_taken_for_the_undersurface():
+    picture = Image.fromarray(demo_pixels() // 2)
+    ends = np.add([DEMO_POINTS[f"undersurface_{end}"] for end in ("medial", "lateral")], [[-40, 4], [-25, 14]])
+    ImageDraw.Draw(picture).line(ends.ravel().tolist(), 255, 12)
+    shoulder = shoulder_of(xray_scan(radiograph(np.asarray(picture))))
+    assert "metal" in shoulder.missing["lateral_acromial_angle"]
+    assert "critical_shoulder_angle" in shoulder.measurements
+
+
+def test_a_stretched_picture_is_doubted_until_the_user_has_placed_its_points():
+    scan = radiograph(np.asarray(Image.open(DEMO).resize((900, 640))))
+    found = shoulder_of(xray_scan(scan))
+    assert STRETCHED in found.flags
+    assert STRETCHED not in shoulder_of(xray_scan(scan, landmarks=found.landmarks)).flags
 
 
 def test_a_placed_landmark_replaces_the_found_one(plain):
@@ -308,6 +337,6 @@ def test_real_radiographs(data):
         shoulder = shoulder_of(xray_scan(read_radiograph(data / f"xray/test/ap/{name}.jpg")))
         errors.append(values(shoulder, ["critical_shoulder_angle"])[0] - reference["critical_shoulder_angle"])
     assert np.abs(errors).mean() < 3
-    for file in [*(data / "xray/test/not_shoulder").iterdir(), data / "xray/test/other_views/commons_axillary.jpg"]:
+    for file in [*data.glob("xray/*/not_shoulder/*"), data / "xray/test/other_views/commons_axillary.jpg"]:
         with pytest.raises(RefusedInput):
             xray_scan(read_radiograph(file))

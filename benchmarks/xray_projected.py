@@ -22,6 +22,7 @@ from shoulderkit.imaging.segmentation import Segment
 from shoulderkit.networks.radiograph_design import MASKS
 from shoulderkit.pipelines.bones import find_bones
 from shoulderkit.pipelines.options import Options
+from shoulderkit.pipelines.radiograph_checks import UNSURE, UNSURE_ROOF
 from shoulderkit.pipelines.radiograph_evidence import ROTATED
 from shoulderkit.pipelines.xray import xray_scan
 from shoulderkit.result import Result
@@ -33,7 +34,9 @@ from shoulderkit.training.radiograph_sources import add_meshes, add_scan
 
 SCANS = ("nsclc_a", "nsclc_c", "nsclc_d", "ricord_a", "kbp_10", "kbp_20")
 NUMBERS = ("critical_shoulder_angle", "lateral_acromial_angle", "acromion_index", "acromiohumeral_distance")
+LATERAL = NUMBERS[1]
 VIEWS = {"true AP, within 10°": (-10, 10), "plain AP, 25° to 45°": (25, 45)}
+TURNS = (10, 15, 25, 35)
 
 
 def unseen_stock(data: Path, cache: Path | None) -> Stock:
@@ -75,6 +78,9 @@ def accuracy(stock: Stock, sitters: int, options: Options) -> None:
             counts[view, "rotated"] += any(flag.startswith(ROTATED) for flag in found.flags)
             for name in found.measurements.keys() & truth.measurements.keys():
                 pairs[view, name].append((found.measurements[name].value, truth.measurements[name].value))
+            if LATERAL in found.measurements.keys() & truth.measurements.keys():
+                doubted = any(flag in (UNSURE, UNSURE_ROOF) for flag in found.flags)
+                pairs[view, f"{LATERAL}, {'flagged' if doubted else 'not flagged'}"].append(pairs[view, LATERAL][-1])
             pairs[view, "view_rotation"].append((found.measurements["view_rotation"].value, abs(shot.rotation)))
             # The humerus is scored down to two radii below its centre, just before the model's crop ends.
             centre, top = shot.points["humeral_head_center"], shot.points["humeral_head_top"]
@@ -88,7 +94,7 @@ def accuracy(stock: Stock, sitters: int, options: Options) -> None:
                     dice[view, name].append(overlap(*both)["dice"])
     rows = []
     for view in VIEWS:
-        for name in (*NUMBERS, "view_rotation"):
+        for name in sorted(name for seen, name in pairs if seen == view):
             own, digits = agreement(*np.transpose(pairs[view, name])), 3 if "index" in name else 2
             rows.append([view, f"`{name}`", own["n"], f"{own['rmse']:.{digits}f}", f"{own['bias']:+.{digits}f}"])
     table(["view", "measurement", "n", "RMSE", "bias"], rows)
@@ -104,6 +110,22 @@ def accuracy(stock: Stock, sitters: int, options: Options) -> None:
             for view in VIEWS
         ],
     )
+
+
+def shifts(stock: Stock, sitters: int) -> None:
+    """What turning the view does to the exact numbers."""
+    changes = defaultdict(list)
+    for number in range(sitters):
+        rng = np.random.default_rng([3, number])
+        sitter, tilt = Sitter(stock, rng, rng.normal(5, 6), variation=0), rng.uniform(0, 20)
+        views = [measure(sitter.project(turn, tilt).points, np.ones(2)).measurements for turn in (0, *TURNS)]
+        for turn, own in zip(TURNS, views[1:], strict=True):
+            changes[turn].append([own[name].value - views[0][name].value for name in NUMBERS[:3]])
+    rows = [
+        [turn, *(f"{np.sqrt(np.mean(one**2)):.2f} ({one.mean():+.2f})" for one in np.transpose(own))]
+        for turn, own in changes.items()
+    ]
+    table(["turned by, °", *(f"`{name}`: RMS change (mean)" for name in NUMBERS[:3])], rows)
 
 
 def refusals(stock: Stock, count: int, options: Options) -> None:
@@ -131,4 +153,5 @@ if __name__ == "__main__":
     given = parser.parse_args()
     parts = unseen_stock(given.data, given.cache)
     accuracy(parts, given.sitters, Options(model=given.model))
+    shifts(parts, given.sitters // 2)
     refusals(parts, given.sitters * 2 // 3, Options(model=given.model))

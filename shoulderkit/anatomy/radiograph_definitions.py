@@ -8,6 +8,9 @@ ACROMION_INDEX = (0.60, 0.70)
 LOW_DISTANCE = 7.0  # mm
 
 TRUE_AP = 10.0  # degrees between the beam and the glenoid's face
+BANDED_VIEW = 15.0  # degrees; beyond, the critical shoulder angle moves by most of its normal band's width
+SHIFT = 0.18  # of that angle for each degree of the view, as RMS over projections
+NO_BANDS, UNGRADED = "so the angles and the index have no bands", "indeterminate"
 OPEN_GLENOID = 0.5  # its mask's width over its height
 COVERED_GLENOID = 0.15  # the share of its mask under the head's
 ABDUCTED = 45.0  # degrees from the glenoid's line to the shaft
@@ -21,7 +24,9 @@ MEASUREMENTS = {
         "Critical shoulder angle", "deg", "at the glenoid's lower margin, from its upper margin to the acromion's edge"
     ),
     "lateral_acromial_angle": Definition(
-        "Lateral acromial angle", "deg", "from the glenoid's line to the acromion's undersurface (Banas 1995)"
+        "Lateral acromial angle",
+        "deg",
+        "from the glenoid's line to the acromion's undersurface (Banas 1995); the network's is typically 5° off",
     ),
     "acromion_index": Definition(
         "Acromion index", "", "the acromion's distance from the glenoid's line over the humerus's (Nyffeler 2006)"

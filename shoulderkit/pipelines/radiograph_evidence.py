@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import ndimage
 
-from shoulderkit.anatomy.radiograph_definitions import LANDMARKS, TRUE_AP
+from shoulderkit.anatomy.radiograph_definitions import BANDED_VIEW, LANDMARKS, NO_BANDS, SHIFT, TRUE_AP
 from shoulderkit.anatomy.radiograph_masks import is_inside, outline_landmarks, outline_of, structure_of
 from shoulderkit.anatomy.radiograph_outlines import Points, head_top
-from shoulderkit.anatomy.vectors import degrees_between, lengths
+from shoulderkit.anatomy.vectors import lengths
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.radiograph import pixel_size
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segment, Segmentation, Side
 from shoulderkit.networks.radiograph_design import MASKS, POINTS
 from shoulderkit.pipelines.options import Options
+from shoulderkit.pipelines.radiograph_checks import judge
 from shoulderkit.pipelines.radiograph_crops import placed, warped
 from shoulderkit.pipelines.radiograph_finding import Finder, Reading
 from shoulderkit.runtime.devices import choose_device
@@ -27,15 +28,11 @@ from shoulderkit.runtime.yolo import load_yolo, yolo_file
 REFUSALS = {
     "y": "the picture looks like a scapular Y view, and the angles need an AP view",
     "axillary": "the picture looks like an axillary view, and the angles need an AP view",
-    "none": "no shoulder joint in an AP view was found: the picture shows another part or view, or too little of it",
+    "none": "no shoulder joint in an AP view was found: the picture shows another part or view, too little of the "
+    "joint, or is too noisy or badly exposed",
 }
 CONDITIONS = {"implant": "there is an implant at the joint", "dislocated": "the shoulder looks dislocated"}
 ROTATED = "the view is not a true AP"
-UNSURE = "the landmarks are uncertain: check them"
-# The widest heatmap of an angle's points, in pixels of the crop: to be checked, and to be left out.
-# The limits for checking lie just above what the validation pictures gave.
-_DOUBTFUL, _LOST = 4.2, 6.0
-_UNSTEADY = 1.0  # degrees of standard deviation in the critical shoulder angle, between crops
 _LEAST_GLENOID = 24  # pixels high
 _UNTOUCHED = 0.02  # the share of a mask that may differ from the model's in a thin rim, as between processors
 
@@ -44,6 +41,7 @@ _UNTOUCHED = 0.02  # the share of a mask that may differ from the model's in a t
 class Evidence:
     points: Points = field(default_factory=dict)  # [column, row]
     absent: dict[str, str] = field(default_factory=dict)  # why, for other landmarks
+    doubts: dict[str, list[str]] = field(default_factory=dict)  # flags that hold while the network's landmark is used
     flags: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     segmentation: Segmentation | None = None
@@ -64,7 +62,8 @@ def gather(scan: Scan, mask: Segmentation | None, options: Options, side: Side |
         choose_device(options.device)
     network, grey = model.networks["reader"], scan.volume.array[0]
     aspect = pixel_size(scan) / pixel_size(scan).min()
-    search = Finder(engine_for(network, "cpu"), network.architecture.size, grey, aspect).search()
+    finder = Finder(engine_for(network, "cpu"), network.architecture.size, grey, aspect)
+    search = finder.search()
     evidence = Evidence(models={"xray": model.identity})
     if search.joints:
         marked = [point[0] for point in manual.values()]
@@ -73,7 +72,7 @@ def gather(scan: Scan, mask: Segmentation | None, options: Options, side: Side |
         if len(search.joints) > 1:
             half = "left" if joint.mirrored else "right"
             evidence.flags.append(f"both shoulders are in view, and the one on the picture's {half} was measured")
-        _take_reading(evidence, joint, scan, aspect)
+        _take_reading(evidence, joint, finder.crop(joint.pose, joint.inverted), scan, aspect)
     else:
         evidence.refusal = REFUSALS[search.view]
     if export and mask is None:
@@ -102,7 +101,7 @@ def _chosen(joints: list[Reading], side: Side | None, marked: np.ndarray, width:
     return joints[np.argmin(offsets)]
 
 
-def _take_reading(evidence: Evidence, reading: Reading, scan: Scan, aspect: np.ndarray) -> None:
+def _take_reading(evidence: Evidence, reading: Reading, crop: np.ndarray, scan: Scan, aspect: np.ndarray) -> None:
     evidence.mirrored, evidence.rotation = reading.mirrored, reading.rotation
     if reading.inverted:
         evidence.notes.append("The picture is a negative, with dark bone.")
@@ -110,19 +109,19 @@ def _take_reading(evidence: Evidence, reading: Reading, scan: Scan, aspect: np.n
         evidence.flags += spoilt
         evidence.absent = dict.fromkeys(LANDMARKS, spoilt[0])
         return
-    if abs(reading.rotation) > TRUE_AP:
-        turn = 5 * round(abs(reading.rotation) / 5)
-        evidence.flags.append(f"{ROTATED}: it is turned by about {turn}°, so the angles shift and bands mislead")
-    for name, point, spread in zip(POINTS, reading.points / aspect, reading.spread, strict=True):
+    if (turn := round(abs(reading.rotation))) > TRUE_AP:
+        effect = f"which moves the critical shoulder angle by about {SHIFT * turn:.0f}°"
+        bands = f", {NO_BANDS}" * (turn > BANDED_VIEW)
+        evidence.flags.append(f"{ROTATED}: it is turned by about {turn}°, {effect}{bands}")
+    verdict = judge(reading, crop)
+    evidence.doubts = verdict.doubts
+    for name, point in zip(POINTS, reading.points / aspect, strict=True):
         if name != "humeral_shaft" and not is_inside(point, scan.volume.array.shape):
             evidence.absent[name] = f"the {structure_of(name)} is cut off by the edge of the picture"
-        elif spread > _LOST and not name.startswith("humer"):  # those may slide along an edge
-            evidence.absent[name] = f"the {LANDMARKS[name].lower()} cannot be made out"
+        elif name in verdict.absent:
+            evidence.absent[name] = verdict.absent[name]
         else:
             evidence.points[name] = point
-    angles = [degrees_between(own[0] - own[1], own[2] - own[1]) for own in reading.tries]
-    if reading.spread[:3].max() > _DOUBTFUL or np.std(angles) > _UNSTEADY or reading.views["ap"] < 0.85:
-        evidence.flags.append(UNSURE)
     if (height := lengths((reading.points[0] - reading.points[1]) / aspect)) < _LEAST_GLENOID:
         evidence.flags.append(f"the picture is coarse: its glenoid is {height:.0f} pixels high")
     evidence.segmentation = _segmentation(reading, scan, aspect)
@@ -160,12 +159,11 @@ def _take_mask(evidence: Evidence, mask: Segmentation) -> None:
     for name in LANDMARKS:
         if structure_of(name) not in untouched:
             evidence.points.pop(name, None)
+            evidence.doubts.pop(name, None)
             evidence.points |= {name: outlined.points[name]} if name in outlined.points else {}
             evidence.absent[name] = outlined.absent.get(name, "")
-    if not untouched & {"glenoid", "acromion"} and UNSURE in evidence.flags:
-        evidence.flags.remove(UNSURE)
     if outlined.rotated and evidence.rotation is None:
-        evidence.flags.append(f"{ROTATED}: the glenoid's mask is wide, or lies under the head's")
+        evidence.flags.append(f"{ROTATED}: the glenoid's mask is wide, or lies under the head's, {NO_BANDS}")
 
 
 def _same(first: Segmentation, second: Segmentation, name: str) -> bool:

@@ -19,6 +19,7 @@ from shoulderkit.pipelines.radiograph_crops import crop_places, cut, pixel_step,
 
 _LONGEST_SIDE = 900  # pixels; a larger picture is first shrunk by a whole factor
 _WORTH_A_LOOK, _FOUND, _FOUND_TURNED = 0.02, 0.6, 0.9
+_SHAPELESS = 4.6  # the spread of the sharper margin of a glenoid, in pixels of the crop, where there is none
 _WINDOW = 4  # cells around a heatmap's peak
 _LEAST_STEP = 0.15  # a joint of fewer of the picture's pixels is no joint
 # Scale, degrees and shift of the crops whose readings are averaged.
@@ -88,8 +89,11 @@ class Finder:
                     break
                 seen.append(reading := self.read(pose, reading.inverted))
             else:
-                if reading.views["ap"] > sure / 2 and (mean := self.settled(reading)).views["ap"] > sure:
-                    joints.append(mean)
+                if reading.views["ap"] > sure / 2:
+                    mean = self.settled(reading)
+                    # A knee from the side, or a neck, can pass the view check.
+                    if mean.views["ap"] > sure and mean.spread[:2].min() < _SHAPELESS:
+                        joints.append(mean)
         return _distinct(joints, self._size), seen
 
     def settled(self, first: Reading) -> Reading:
@@ -114,10 +118,13 @@ class Finder:
             tries=tuple(own.points for own in tries),
         )
 
+    def crop(self, pose: np.ndarray, inverted: bool) -> np.ndarray:
+        inner = self._to_picture @ pose
+        values = cut(self._picture, placed(self._places, inner), pixel_step(inner))
+        return -values if inverted else values
+
     def read(self, pose: np.ndarray, inverted: bool) -> Reading:
-        inner, cells = self._to_picture @ pose, self._size // CELL
-        crop = cut(self._picture, placed(self._places, inner), pixel_step(inner))
-        row = np.array(self._engine(encode_crop(-crop if inverted else crop)), np.float32)
+        row, cells = np.array(self._engine(encode_crop(self.crop(pose, inverted))), np.float32), self._size // CELL
         ends = np.cumsum([len(POINTS) * cells**2, len(MASKS) * self._size**2, len(VIEWS), len(CONDITIONS)])
         heat, masks, views, conditions, rotation = np.split(row, ends)
         points, spread = _peaks(heat.reshape(-1, cells, cells))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from shoulderkit.anatomy.radiograph_constructions import construct
 from shoulderkit.anatomy.radiograph_definitions import LANDMARKS
 from shoulderkit.anatomy.radiograph_masks import is_inside
-from shoulderkit.anatomy.radiograph_measures import measure
+from shoulderkit.anatomy.radiograph_measures import measure, withhold_bands
 from shoulderkit.anatomy.radiograph_outlines import Points
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.radiograph import Radiograph, pixel_size
@@ -16,7 +16,7 @@ from shoulderkit.imaging.radiograph_files import require_flat
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segmentation, Side
 from shoulderkit.pipelines.options import Options
-from shoulderkit.pipelines.radiograph_evidence import UNSURE, Evidence, gather
+from shoulderkit.pipelines.radiograph_evidence import Evidence, gather
 from shoulderkit.progress import Progress, silent
 from shoulderkit.result import Measurement, Result
 
@@ -52,16 +52,17 @@ def xray_scan(
         raise RefusedInput(f"Nothing can be measured: {evidence.absent['glenoid_superior']}.")
     if by_hand:
         evidence.points, evidence.segmentation = {}, mask
-        evidence.flags = [flag for flag in evidence.flags if flag != UNSURE]
     progress(1, "Measuring the joint")
-    return measured(scan, evidence, options, manual)
+    return _measured(scan, evidence, options, manual)
 
 
-def measured(scan: Scan, evidence: Evidence, options: Options, manual: Points) -> Result:
+def _measured(scan: Scan, evidence: Evidence, options: Options, manual: Points) -> Result:
     side, calibration = _side(scan, options), scan.calibration if isinstance(scan, Radiograph) else None
     shoulder = measure(evidence.points | manual, pixel_size(scan), calibration, evidence.absent)
     shoulder.manual = list(manual)
-    shoulder.flags[:0] = evidence.flags
+    doubts = (flag for name in evidence.points if name not in manual for flag in evidence.doubts.get(name, ()))
+    shoulder.flags[:0] = [*evidence.flags, *dict.fromkeys(doubts)]
+    withhold_bands(shoulder)
     if evidence.refusal:
         shoulder.flags.insert(0, f"the view check failed, as {evidence.refusal}")
     if evidence.rotation is not None:
