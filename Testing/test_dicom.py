@@ -208,6 +208,13 @@ def test_the_series_is_chosen_by_coverage_then_thickness_then_kernel(tmp_path):
     assert "no series 8" in refusal(tmp_path, series=8)
 
 
+def test_a_wider_reformat_does_not_beat_its_source(tmp_path):
+    write_series(CT, tmp_path)
+    wider = phantom(Grid.upright((34, 22, 52), (2.0, 3.0, 1.25), CENTRE))
+    write_series(restored(wider, (1, 0, 2), (1, -1, 1)), tmp_path, number=3)
+    assert read_scan(tmp_path).series_number == 2
+
+
 def test_patients_and_studies_are_never_guessed(tmp_path):
     write_series(CT, tmp_path)
     write_series(CT, tmp_path, number=3, StudyInstanceUID="2.25.8")

@@ -126,7 +126,9 @@ def _coverage(series: Series) -> float:
     if re.search(r"\bMIP\b|MINIP|MAXIMUM", kind):
         return series.stack.litres / 100
     # A reformat's field is partly blank, and it holds nothing that its source does not.
-    return series.stack.litres / (2 if re.search("REFORMAT|MPR", kind) and abs(series.stack.normal[2]) < 0.99 else 1)
+    # Not every scanner says so in the image type, but no gantry tilts beyond 30°.
+    axial = abs(series.stack.normal[2])
+    return series.stack.litres / (2 if axial < (0.99 if re.search("REFORMAT|MPR", kind) else 0.85) else 1)
 
 
 def _step(series: Series) -> float:

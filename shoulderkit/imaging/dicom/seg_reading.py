@@ -9,14 +9,12 @@ from pydicom import Dataset
 
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.dicom.headers import functional_group, numbers, quietly, read_whole, text
+from shoulderkit.imaging.dicom.stack import ROUNDING_MM, SAME_POSITION_MM
 from shoulderkit.imaging.limits import refusing_damage, require_plausible
 from shoulderkit.imaging.seg_nrrd import segment_names
 from shoulderkit.imaging.segmentation import Segment, Segmentation
 from shoulderkit.imaging.terminology import name_of_codes, standard_name
 from shoulderkit.imaging.volume import Grid
-
-_SAME_MM = 0.02
-_ROUNDING_MM = 0.11
 
 
 def is_seg(path: Path) -> bool:
@@ -78,14 +76,14 @@ def _placed(dataset: Dataset, positions: np.ndarray, plane: np.ndarray, complete
     """The grid, and the part of it that each frame fills. `complete`: the writer has left out no empty frame."""
     levels = positions @ plane[:3, 0]
     order = np.argsort(levels)
-    distinct = order[np.diff(levels[order], prepend=-np.inf) > _SAME_MM]
+    distinct = order[np.diff(levels[order], prepend=-np.inf) > SAME_POSITION_MM]
     heights = levels[distinct] - levels[distinct[0]]
     count, step, owners = _planes(heights, functional_group(dataset, 0, "PixelMeasuresSequence"), complete)
     affine = plane.copy()
     affine[:3, 3] = positions[distinct[0]]
     if len(distinct) > 1:  # along the table's travel, which is oblique if the gantry was tilted
         travel = (positions[distinct[-1]] - positions[distinct[0]]) / heights[-1]
-        if np.abs(affine[:3, 3] + np.outer(heights, travel) - positions[distinct]).max() > _ROUNDING_MM:
+        if np.abs(affine[:3, 3] + np.outer(heights, travel) - positions[distinct]).max() > ROUNDING_MM:
             travel = np.median(np.diff(positions[distinct], axis=0) / np.diff(heights)[:, None], axis=0)
         affine[:3, 0] = travel
     affine[:3, 0] *= step
@@ -106,12 +104,12 @@ def _planes(heights: np.ndarray, measures: Dataset, complete: bool) -> tuple[int
     declared = abs(next(iter(numbers(measures, "SpacingBetweenSlices")), 0))
     if not gaps.size:
         return 1, declared or next(iter(numbers(measures, "SliceThickness")), 1.0), np.zeros(1, int)
-    even = declared > 0 and np.abs(gaps - np.maximum(np.rint(gaps / declared), 1) * declared).max() < _ROUNDING_MM
+    even = declared > 0 and np.abs(gaps - np.maximum(np.rint(gaps / declared), 1) * declared).max() < ROUNDING_MM
     if even and not complete:
         step, bridged = declared, np.zeros(len(gaps), bool)
     else:  # a gap as long as its neighbour is a thick slice
         step = float(gaps[gaps < 1.2 * np.quantile(gaps, 0.2, method="lower")].mean())
-        alike = np.abs(np.diff(gaps, prepend=np.inf, append=np.inf)) < _ROUNDING_MM
+        alike = np.abs(np.diff(gaps, prepend=np.inf, append=np.inf)) < ROUNDING_MM
         bridged = complete | alike[:-1] | alike[1:] | (gaps < 1.5 * step)
     count = round(heights[-1] / step) + 1
     require_plausible((count, 1, 1), np.diag([step, 1, 1, 1]))

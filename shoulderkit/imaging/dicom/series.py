@@ -19,7 +19,7 @@ from shoulderkit.imaging.dicom.headers import (
     text,
 )
 from shoulderkit.imaging.dicom.stack import Stack, largest_stack, passes
-from shoulderkit.imaging.limits import MAX_FILES
+from shoulderkit.imaging.limits import MAX_FILES, refusing_damage
 from shoulderkit.progress import Progress, silent
 
 MIN_SLICES = 5  # scouts and bolus tracking have fewer positions
@@ -75,7 +75,9 @@ def list_series(folder: Path | str, progress: Progress = silent) -> list[Series]
 
 
 def files_in(folder: Path | str, deep: bool = True) -> list[Path]:
-    """Folders that may not be entered, as at the top of a Windows drive, are passed over."""
+    """Subfolders that may not be entered, as at the top of a Windows drive, are passed over."""
+    with refusing_damage("The folder"):
+        os.scandir(folder).close()
     folders = islice(os.walk(folder), None if deep else 1)
     paths = list(islice((Path(parent, name) for parent, _, names in folders for name in names), MAX_FILES + 1))
     if len(paths) > MAX_FILES:

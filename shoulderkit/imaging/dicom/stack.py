@@ -10,8 +10,8 @@ from shoulderkit.imaging.dicom.headers import Frame
 from shoulderkit.imaging.scan import Gap
 from shoulderkit.imaging.volume import Grid
 
-_SAME_POSITION_MM = 0.02
-_ROUNDING_MM = 0.11  # some scanners give positions to a tenth of a millimetre
+SAME_POSITION_MM = 0.02
+ROUNDING_MM = 0.11  # some scanners give positions to a tenth of a millimetre
 _BRIDGED_MM = 3.0  # interpolating this far is no worse than a routine scan
 _NEIGHBOURS = 3
 _STRAY_STEPS = 10
@@ -39,7 +39,7 @@ class Stack:
     def gaps(self) -> tuple[Gap, ...]:
         """Steps much longer than those on both sides. A change from thin slices to thick ones is no gap."""
         steps, gaps = np.diff(self.levels), []
-        for n in np.flatnonzero(steps > _BRIDGED_MM + _ROUNDING_MM):
+        for n in np.flatnonzero(steps > _BRIDGED_MM + ROUNDING_MM):
             sides = steps[max(n - _NEIGHBOURS, 0) : n], steps[n + 1 : n + 1 + _NEIGHBOURS]
             if all(steps[n] > 1.6 * side.min() for side in sides if side.size):
                 gaps.append(Gap(tuple(self.normal.tolist()), float(self.levels[n]), float(self.levels[n + 1])))
@@ -53,7 +53,7 @@ class Stack:
     @cached_property
     def is_regular(self) -> bool:
         even = np.linspace(self.positions[0], self.positions[-1], len(self.frames))
-        return bool(np.abs(self.positions - even).max() < min(_ROUNDING_MM, self.step / 4))
+        return bool(np.abs(self.positions - even).max() < min(ROUNDING_MM, self.step / 4))
 
     @cached_property
     def grid(self) -> Grid:
@@ -65,7 +65,7 @@ class Stack:
             fine = np.quantile(steps, 0.2, method="lower")
             count = round(steps.sum() / steps[(steps > 0.8 * fine) & (steps < 1.2 * fine)].mean()) + 1
             line = self.positions[0] + np.outer(self.levels - self.levels[0], travel / steps.sum())
-            if np.abs(line - self.positions).max() > _ROUNDING_MM:  # the field of view moved, which is not tilt
+            if np.abs(line - self.positions).max() > ROUNDING_MM:  # the field of view moved, which is not tilt
                 travel = np.median(np.diff(self.positions, axis=0) / steps[:, None], axis=0)
                 travel *= steps.sum() / (travel @ self.normal)
         along_row, along_column = np.reshape(first.orientation, (2, 3))
@@ -120,7 +120,7 @@ def passes(frames: list[Frame], interleaved: bool) -> list[list[Frame]]:
 
 def _coincide(first: np.ndarray, second: np.ndarray, interleaved: bool) -> bool:
     """Whether most of one set of ascending levels lies within the other."""
-    reach = _SAME_POSITION_MM
+    reach = SAME_POSITION_MM
     if not interleaved and min(len(first), len(second)) > 1:
         reach += max(float(np.median(np.diff(levels))) for levels in (first, second)) / 2
     return any(
@@ -136,7 +136,7 @@ def _ordered(frames: list[Frame]) -> Stack:
     kept: list[Frame] = []
     repeats, last = [], -np.inf
     for n in np.argsort(levels, kind="stable"):
-        if levels[n] - last < _SAME_POSITION_MM:
+        if levels[n] - last < SAME_POSITION_MM:
             repeats.append((kept[-1], frames[n]))
         else:
             kept.append(frames[n])
