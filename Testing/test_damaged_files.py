@@ -208,3 +208,10 @@ def test_meshes_of_mixed_polygons(tmp_path):
         surface = read_surface(path)
         assert len(surface.faces) == 6
         assert np.linalg.det(surface.vertices[surface.faces]).sum() / 6 == pytest.approx(9**3 / 3)
+
+
+@pytest.mark.parametrize("spacing", ["0", "-1", "NaN", "1e30", '"1"', "null"])
+def test_a_model_with_impossible_voxels_is_refused(tmp_path, spacing):
+    path, read = model(tmp_path)
+    path.write_text(re.sub(r'(?<="spacing": )[\d.]+', spacing, path.read_text()))
+    assert check(path, read)

@@ -9,6 +9,7 @@ from typing import Any
 
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import replacing
+from shoulderkit.imaging.limits import SPACING_MM
 from shoulderkit.networks.architecture import Architecture, Classifier, Reader, Resolver, Swin
 
 FORMAT = 1
@@ -76,7 +77,9 @@ def read_model(folder: Path | str) -> Model:
         model = Model(folder, task, str(manifest["version"]), networks, frozenset(manifest.get("trained_on", ())))
         if task in _DESIGNS:
             for network in networks.values():
-                _DESIGNS[task](**network.settings)
+                design = network.architecture
+                if not (SPACING_MM[0] <= getattr(design, "spacing", 1) <= SPACING_MM[1] and design.fold in range(1, 9)):
+                    raise ValueError("no network has such voxels")
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise RefusedInput(f"The model's {MANIFEST} is damaged.") from error
     for network in networks.values():

@@ -15,6 +15,8 @@ from shoulderkit.runtime.yolo import yolo_file
 from shoulderkit.tables import column_name
 from shoulderkit.training.tasks import TASKS, one_of
 
+FORMAT = 1
+
 
 def evaluate(
     task: str,
@@ -48,5 +50,6 @@ def evaluate(
         with replacing(report) as partial:
             partial.write_text(evaluation.html(), encoding="utf-8")
     with replacing(target) as partial:
-        partial.write_text(json.dumps(asdict(evaluation), indent=2, allow_nan=False) + "\n", encoding="utf-8")
+        content = {"format": FORMAT, **asdict(evaluation)}
+        partial.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
     return evaluation
