@@ -1,4 +1,5 @@
 import re
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -8,10 +9,11 @@ from shoulderkit.imaging.meshing import mask_surface
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.report import render_report
 from shoulderkit.report.camera import PLANES, POSTERIOR, SUPERIOR, Camera
+from shoulderkit.report.curves import curve_figure
 from shoulderkit.report.figure import Figure, Mark
 from shoulderkit.report.shading import BACKGROUND, Body, draw_surfaces
 from shoulderkit.report.slices import draw_slice
-from shoulderkit.result import Grade, Measurement, Result, Shoulder
+from shoulderkit.result import Curve, Grade, Measurement, Result, Shoulder
 
 MASKS = phantom_masks()
 SURFACES = {name: mask_surface(MASKS.volume(name)) for name in BALLS}
@@ -96,3 +98,13 @@ def test_pictures_show_only_what_is_known():
     assert figures(surfaces=SURFACES).count("<figure") == 3 and 'class="letter"' not in figures(surfaces=SURFACES)
     html = figures(scan=Scan(phantom()), segmentation=MASKS)
     assert html.count("<figure") == 3 and "through the joint" not in html and "simulated" not in html
+
+
+def test_a_curve_lies_where_its_axes_say():
+    curve = Curve("<b>", "HU", "%", np.array([-250.0, 100, 250]), np.array([0.0, 15, 5]), band=(-200, 0))
+    page = ElementTree.fromstring(curve_figure(curve, (200, 0, 0)))
+    ticks = {text.text: (float(text.get("x")), float(text.get("y"))) for text in page.iterfind(".//text[@x]")}
+    peak = page.find(".//polyline").get("points").split()[1]
+    assert peak == f"{ticks['100'][0]},{ticks['15'][1]}"
+    assert page.find(".//path[@fill='gold']").get("d").startswith(f"M{ticks['-200'][0]} ")
+    assert page.find("figcaption").text == "<b>"

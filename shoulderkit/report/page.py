@@ -7,11 +7,12 @@ from shoulderkit.anatomy.vocabulary import Vocabulary, vocabulary
 from shoulderkit.imaging.radiograph import Radiograph
 from shoulderkit.imaging.terminology import colour_of, split_name
 from shoulderkit.report.constructions import colour_bar, construction_figures
+from shoulderkit.report.curves import curve_figure
 from shoulderkit.report.figure import Figure, css_colour
 from shoulderkit.report.markup import items, page, table, terms
 from shoulderkit.report.radiographs import Film
 from shoulderkit.report.views import mri_figures, names_of, overlay_figures, slice_figures, surface_figures
-from shoulderkit.result import SIMULATION, Construction, Curve, Grade, Measurement, Result, Shoulder
+from shoulderkit.result import SIMULATION, Construction, Grade, Measurement, Result, Shoulder
 
 _TITLES = {
     "segment": "Shoulder segmentation",
@@ -71,7 +72,7 @@ def _shoulder(result: Result, side: str) -> str:
             terms("numbers", numbers),
             items("missing", _absences(words, shoulder)),
             _row(_slices(result, side)),
-            *map(_chart, result.curves.get(side, ())),
+            *(curve_figure(curve, colour_of("deltoid")) for curve in result.curves.get(side, ())),
             _row([] if constructions and result.task != "mri" else surface_figures(result, side)),
             _features(shoulder),
             "</section>",
@@ -113,19 +114,6 @@ def _probabilities(words: Vocabulary, shoulder: Shoulder) -> str:
         f"<details><summary>{title}</summary>{terms('shares', heads)}<small>{caveat * any(simulated)}"
         "The grades from geometry do not depend on this network.</small></details>"
     )
-
-
-def _chart(curve: Curve) -> str:
-    from shoulderkit.report.charts import chart
-
-    with chart(5.0, 2.7) as drawn:
-        drawn.axes.plot(curve.x, curve.y, color=css_colour(colour_of("deltoid")))
-        drawn.axes.fill_between(curve.x, curve.y, color=css_colour(colour_of("deltoid")), alpha=0.25, linewidth=0)
-        if curve.band:
-            drawn.axes.axvspan(*curve.band, color="gold", alpha=0.25, linewidth=0, zorder=0)
-        drawn.axes.set(xlabel=curve.x_label, ylabel=curve.y_label, ylim=(0, max(1.1 * curve.y.max(), 1)))
-        drawn.axes.margins(x=0)
-    return drawn.html(curve.caption)
 
 
 def _features(shoulder: Shoulder) -> str:
