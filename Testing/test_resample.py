@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from shoulderkit.imaging.resample import resample
+from shoulderkit.imaging.resample import apply_along, axis_weights, resample
 from shoulderkit.imaging.volume import Grid, Volume
 
 SLOPE = np.array([2.0, -3.0, 0.5])
@@ -24,6 +24,19 @@ def test_values_stay_where_they_are_in_the_patient(order, degrees, spacing):
     stored = Volume(ramp(grid).transpose(order), grid.affine[:, [*order, 3]])[::-1, :, ::-1]
     target = Grid.upright((9, 10, 11), spacing, (3, -2, 1))
     assert np.abs(resample(stored, target) - ramp(target)).max() < 0.3
+
+
+@pytest.mark.parametrize("spacing", [0.7, 1.0, 2.7, 40.0])
+def test_bands_join_without_a_seam(spacing):
+    grid = Grid.upright((30, 90, 150), 1, (0, 0, 0))
+    values = np.random.default_rng(0).random(grid.shape, "f")
+    target = Grid.covering(grid.corners() * 0.9, spacing)
+    expected = values
+    for axis, (first, count) in enumerate(zip(grid.to_index(target.affine[:3, 3]), target.shape, strict=True)):
+        positions = first + spacing * np.arange(count)
+        expected = apply_along(axis_weights(positions, grid.shape[axis], spacing), expected, axis)
+        np.moveaxis(expected, axis, 0)[(positions < -0.501) | (positions > grid.shape[axis] - 0.499)] = 0
+    assert np.allclose(resample(Volume(values, grid.affine), target), expected, atol=1e-5)
 
 
 def test_a_coarser_grid_averages_unless_told_not_to():

@@ -12,10 +12,12 @@ import torch
 from shoulderkit.commands.demo import demo_scan
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.resample import resample
-from shoulderkit.imaging.volume import Grid
+from shoulderkit.imaging.volume import Grid, Volume
 from shoulderkit.networks.architecture import Architecture
 from shoulderkit.networks.cel_unet import CelUNet, Probabilities
 from shoulderkit.networks.weights import export_weights, load_network
+from shoulderkit.pipelines.locate import locate
+from shoulderkit.progress import silent
 from shoulderkit.runtime import devices, inference
 from shoulderkit.runtime.devices import Device, choose_device, cpu
 from shoulderkit.runtime.inference import Predictor, engine_for
@@ -65,6 +67,16 @@ def job():
     hounsfield = resample(scan, Grid.covering(scan.grid.corners(), 2.0, multiple=16), outside=-1000)
     arguments = network, hounsfield, np.ones([n // 2 for n in hounsfield.shape], bool)
     return arguments, Predictor(cpu())(*arguments) > 127
+
+
+@pytest.mark.parametrize("below", [0, 304])
+def test_a_shoulder_is_found_at_any_height_of_a_long_scan(job, below):
+    (network, hounsfield, _), expected = job
+    tall = np.pad(hounsfield, [(below, 608 - below), (0, 0), (0, 0)], constant_values=-1000)
+    scan = Volume(tall, Grid.upright(tall.shape, 2.0, (0, 0, 0)).affine)
+    (shoulder,) = locate(scan, network, Predictor(cpu()), silent)
+    own = scan.grid.to_lps(np.argwhere(expected[1]) + [below, 0, 0])
+    assert np.abs(shoulder.of("scapula")[0].points.mean(axis=0) - own.mean(axis=0)).max() < 3
 
 
 def dice(first, second):

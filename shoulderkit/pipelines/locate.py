@@ -8,12 +8,14 @@ from scipy import ndimage
 from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.segmentation import BONES, SIDES, Side
 from shoulderkit.imaging.volume import Grid, Volume, bounding_box
-from shoulderkit.networks.encoding import fold
 from shoulderkit.progress import Progress, portion
 from shoulderkit.runtime.inference import CERTAIN, Predictor
 from shoulderkit.runtime.models import Network
+from shoulderkit.runtime.tiles import any_in_blocks
 
 _BONE_HU = 110
+_LONG_MM, _ARM_MM = 900, 360  # a scan longer than the first is searched only within the second of a scapula
+_FAINT_SCAPULA = 0.2  # of the largest cross-section
 _SPECK_ML = 0.3
 _SURE = 0.8  # a piece's mean probability
 # How far from its scapula a piece may lie, in mm. A cut through the scan can part it from the rest.
@@ -56,7 +58,7 @@ def locate(scan: Volume, network: Network, predict: Predictor, progress: Progres
     architecture = network.architecture
     grid = Grid.covering(scan.grid.corners(), architecture.spacing, 4, architecture.fold * architecture.stride)
     hounsfield = resample(scan, grid, outside=-1000)
-    bright = fold(hounsfield[None] > _BONE_HU, architecture.fold).max(axis=0)
+    bright = any_in_blocks(hounsfield > _BONE_HU, architecture.fold)
     return candidates_in(hounsfield, bright, grid, network, predict, progress)
 
 
@@ -72,6 +74,14 @@ def candidates_in(
     """From values on an upright grid, of which only the voxels `seen` may be bone."""
     # Averaged with its mirror image, so that left and right are treated exactly alike.
     direct = predict(network, values, wanted, progress=portion(progress, 0, 0.5))
+    if grid.shape[0] * grid.spacing[0] > _LONG_MM:
+        design = network.architecture
+        part = _around_scapulae(direct, design.fold * design.stride, grid.spacing[0])
+        values, direct, grid = values[part], direct[:, part], grid[part, :, :]
+        wanted, seen = (
+            wanted[part.start // design.fold : part.stop // design.fold],
+            None if seen is None else seen[part],
+        )
     mirrored = predict(network, values[..., ::-1], wanted[..., ::-1], progress=portion(progress, 0.5, 1))[..., ::-1]
     if seen is not None:
         direct, mirrored = (own.astype(np.uint8) * seen for own in (direct, mirrored))
@@ -85,6 +95,15 @@ def candidates_in(
             votes = votes[0] * ~rightwards, votes[1] * ~rightwards
         pieces += _pieces(bone, votes, grid)
     return [candidate for side in SIDES if (candidate := _gather(side, [p for p in pieces if p.side == side]))]
+
+
+def _around_scapulae(found: np.ndarray, block: int, spacing: float) -> slice:
+    """The heights of a whole body that are worth the second pass, in whole blocks."""
+    scapulae = found[BONES.index("scapula") :: len(BONES)]
+    areas = np.array([np.count_nonzero(scapulae[:, plane] > CERTAIN // 2) for plane in range(found.shape[1])])
+    heights, reach = np.flatnonzero(areas >= _FAINT_SCAPULA * areas.max()), round(_ARM_MM / spacing)
+    start, stop = max(heights[0] - reach, 0), min(heights[-1] + reach, len(areas))
+    return slice(start // block * block, -(-stop // block) * block)
 
 
 def _pieces(bone: str, votes: tuple[np.ndarray, np.ndarray], grid: Grid) -> list[Piece]:
