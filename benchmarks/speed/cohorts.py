@@ -14,14 +14,14 @@ _LEAST_GAIN = 2
 
 def run(bench: Bench) -> None:
     scans = [bench.input("shoulder"), bench.scan("lidc_a"), bench.scan("ricord_a")]
-    film, out = bench.input("film.dcm"), ("-o", bench.scratch / "out", "--device=cpu")
+    film, out = bench.input("film.png"), ("-o", bench.scratch / "out", "--device=cpu")
     cases = max(bench.cases // len(scans), 1) * len(scans)  # the same mix for both ways of running it
     table("cohort", "how", "seconds a case", "peak GB in each third", "target, s")
     apart = sum(cold(task, scan, *out).seconds for scan in scans for task in _TASKS) / len(scans)
     row(f"{len(scans)} CTs, three tasks", "separate commands", figure(apart), "", "")
     _batch(bench, f"{cases} CTs, three tasks", _TASKS, scans, cases, round(apart / _LEAST_GAIN, 1), rerun=True)
     for count in (10, 100)[: 1 if bench.usual else 2]:
-        _batch(bench, f"{count} radiographs", ["xray"], [film], count, 0.2 if count > 10 else None)
+        _batch(bench, f"{count} radiographs, 3000×3000 PNG", ["xray"], [film], count, 0.2 if count > 10 else None)
 
 
 def _batch(

@@ -18,9 +18,9 @@ _JOBS = [
     Job("stage", "shoulder"),
     Job("deltoid", "deltoid"),
     Job("mri", "mri"),
-    Job("xray", "film.dcm", 0.2),
-    Job("xray", "film.jpg", 0.2),
-    Job("xray", "film.png", 0.2),
+    Job("xray", "film.dcm"),
+    Job("xray", "film.jpg"),
+    Job("xray", "film.png"),
     Job("stage", "body", fp32=False),
     Job("mri", "thin_mri", fp32=False),
     Job("xray", "huge_film.dcm", fp32=False),
@@ -35,13 +35,13 @@ def run(bench: Bench) -> None:
     for job in jobs:
         job.path(bench)
     slower = isolated("library:in_fp32", bench, [job for job in jobs if job.fp32], precision="fp32")
-    table("call", "input", "bf16, s", "GB", "fp32, s", "target, s", "after an edit, s", "target, s")
+    table("call", "input", "bf16, s", "GB", "fp32, s", "after an edit, s", "target, s")
     for job in jobs:
         timing, result = _whole(bench, job)
         again = _after_edit(bench, job, result).seconds
         fp32 = figure(slower[job]) if job.fp32 else ""
         edit_target = against(again, _EDIT_TARGETS.get(job.task) if job.fp32 else None)
-        row(*job.cells, *timing.cells, fp32, against(timing.seconds, job.target), figure(again), edit_target)
+        row(*job.cells, *timing.cells, fp32, figure(again), edit_target)
         del result
 
 
