@@ -175,7 +175,7 @@ def test_splits_are_fixed_by_patient_and_by_scan(tmp_path, tables):
 
 def test_a_project_holds_no_header_or_path_and_can_be_moved(project, tmp_path):
     write_series(phantom(), tmp_path / "Plantedname")
-    (tmp_path / "more.csv").write_text("case,scan,mask\nf,Plantedname,truth.seg.nrrd")
+    (tmp_path / "more.csv").write_text("case,scan,mask,name\nf,Plantedname,truth.seg.nrrd,Plantedname")
     annotate.add(project, tmp_path / "more.csv", confirmed=True)
     correct(project, A)
     annotate.report(project)

@@ -48,3 +48,19 @@ def test_a_tables_landmarks_and_pixel_size_are_measured_and_a_change_is_noticed(
     assert second[f"{ANGLE}_deg"] - first[f"{ANGLE}_deg"] == pytest.approx(6, abs=3)
     assert "pixel size" not in first["missing"]
     assert "Placed by hand: acromial edge" in (tmp_path / "out/a/xray/report.html").read_text(encoding="utf-8")
+
+
+def test_of_a_projects_landmarks_only_those_that_were_moved_are_placed_by_hand(tmp_path):
+    (tmp_path / "folder").mkdir()
+    shutil.copy(DEMO, tmp_path / "folder")
+    write_table(tmp_path / "cases.csv", ["case", "scan", "acromion_lateral"], [["a", "folder"], ["b", DEMO, "99 98"]])
+    project = shoulderkit.annotate.create(tmp_path / "project", task="xray").folder
+    assert sorted(shoulderkit.annotate.add(project, tmp_path / "cases.csv").names) == ["a", "b"]
+    assert shoulderkit.annotate.take(project, tmp_path / "b.seg.nrrd", "b").landmarks == {"acromion_lateral": [99, 98]}
+    taken = shoulderkit.annotate.take(project, tmp_path / "a.seg.nrrd", "a")
+    points = taken.landmarks | {"acromion_lateral": np.add(taken.landmarks["acromion_lateral"], 3).tolist()}
+    shoulderkit.annotate.save(project, "a", taken.mask, landmarks=points)
+    shoulderkit.batch("xray", project, tmp_path / "out", jobs=1, report=False)
+    (shoulder,) = json.loads((tmp_path / "out/a/xray/result.json").read_bytes())["shoulders"].values()
+    assert shoulder["manual"] == ["acromion_lateral"]
+    assert all(shoulder["landmarks"][name] == pytest.approx(point, abs=0.01) for name, point in points.items())

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from pytest import approx
+from scipy import stats
 
 from shoulderkit.studies import statistics
 from shoulderkit.training.classification import classification_scores
@@ -43,6 +44,18 @@ def test_intervals():
     twins = statistics.interval(statistics.Bootstrap([str(n // 2) for n in range(200)]).sums(right.repeat(2)) / 200)
     assert twins["interval"] == approx([0.70, 0.86], abs=0.0101)  # a second shoulder is no second patient
     assert statistics.interval(np.array([np.nan, 1, 1])) == {"interval": [1, 1], "undefined_resamples": 1}
+
+
+def test_the_shared_resamples_give_scipys_interval():
+    def kappa(cases, axis):
+        own = votes[cases]
+        by_chance = ((own.mean(axis=-2) / 6) ** 2).sum(axis=-1)
+        return ((own * (own - 1)).sum(axis=-1).mean(axis=-1) / 30 - by_chance) / (1 - by_chance)
+
+    votes = np.random.default_rng(0).multinomial(6, [[0.8, 0.2], [0.3, 0.7]] * 30)
+    ours = statistics.fleiss(votes, 6, statistics.Bootstrap(list(map(str, range(60)))))["interval"]
+    theirs = stats.bootstrap([np.arange(60)], kappa, method="percentile", rng=0).confidence_interval
+    assert ours == approx(theirs, abs=0.006)
 
 
 def test_holm():

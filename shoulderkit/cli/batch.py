@@ -28,7 +28,7 @@ def add_commands(commands: Commands) -> None:
     add("--no-report", dest="report", action="store_false", help="leave out each case's report.html")
     add("--codes", action="store_true", help="replace the cases' names with random codes")
     add("--key", type=Path, metavar="CSV", help="where the codes are kept; default: OUT-key.csv, beside OUT")
-    add("--jobs", type=int, metavar="N", help="cases at once; above 1 it needs Dask; default: 2 if there is room")
+    add("--jobs", type=int, metavar="N", help="cases at once; default: 2 if there is room")
     add("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
     add("--timeout", type=float, default=30, metavar="MINUTES", help="for one case; default: 30")
 

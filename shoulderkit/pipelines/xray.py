@@ -1,6 +1,6 @@
 """RadiographAngles: the measurements of an AP radiograph, with their constructions."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,12 +30,14 @@ def xray_scan(
     progress: Progress = silent,
     landmarks: Landmarks | None = None,
     by_hand: bool = False,
+    proposed: Collection[str] = (),
 ) -> Result:
     """Measure a scan of one slice, from `mask` if there is one, else as the model reads it.
 
     `landmarks` (by a name of `LANDMARKS`, as [column, row]) are the user's own, and replace what would be found. With
     them or with a mask, a picture in which the model finds no joint is measured too, and flagged. With `by_hand`,
-    no other landmark counts, and the model only checks the view.
+    no other landmark counts, and the model only checks the view. Those named `proposed` were a model's, and are not
+    listed as placed by hand.
     """
     options = options or Options()
     require_flat(scan.volume.array.shape)
@@ -52,6 +54,7 @@ def xray_scan(
         raise RefusedInput(f"Nothing can be measured: {evidence.absent['glenoid_superior']}.")
     if by_hand:
         evidence.points, evidence.segmentation = {}, mask
+    evidence.points = evidence.points | {name: manual.pop(name) for name in proposed if name in manual}
     progress(1, "Measuring the joint")
     return _measured(scan, evidence, options, manual)
 

@@ -18,6 +18,7 @@ from shoulderkit.training.cases import Case, read_cases
 FORMAT = 1
 _LETTERS = "BCDFGHJKLMNPQRSTVWXZ"  # no words, and nothing that a spreadsheet takes for a number or a date
 _LIMIT_MB = 200
+SUBGROUPS = ("kernel", "vendor", "diagnosis", "implant", "site")  # columns of a table of cases, besides age and sex
 
 
 @dataclass(frozen=True)
@@ -154,10 +155,11 @@ def cases_of(path: Path | str, inputs: Sequence[str]) -> list[Case]:
     return sorted(cases, key=lambda case: case.name)
 
 
-def stored_cells(case: Case) -> dict[str, str]:
-    """With files that exist, named so that they are found from anywhere."""
-    files = [column for column in ("scan", "mask", "proposal") if column in case.cells]
-    return {**case.cells, **{column: str(case.required_path(column).absolute()) for column in files}}
+def stored_cells(case: Case, columns: Iterable[str] = ()) -> dict[str, str]:
+    """With files that exist, named so that they are found from anywhere. Other columns may hold a name or an ID."""
+    kept = {"case", "side", "series", "patient", *columns}
+    files = {column: str(case.required_path(column).absolute()) for column in ("scan", "mask") if column in case.cells}
+    return {column: cell for column, cell in case.cells.items() if column in kept} | files
 
 
 def file_name(text: str) -> str:

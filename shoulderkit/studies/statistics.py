@@ -22,6 +22,7 @@ class Bootstrap:
     """One set of resamples for every statistic of a study. A patient's cases stay together.
 
     A statistic is written as a function of sums over cases, so that all resamples are one product of matrices.
+    `scipy.stats.bootstrap` draws anew for each, forty times as slowly, and fails if one resample is undefined.
     """
 
     def __init__(self, patients: Sequence[str]) -> None:

@@ -3,10 +3,11 @@
 import hashlib
 import shutil
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 
+from shoulderkit.anatomy.grades import CLASSES
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import making_output
 from shoulderkit.imaging.fingerprint import fingerprint
@@ -21,13 +22,15 @@ from shoulderkit.studies.annotate.records import BLANK, IMPORTED, Details, Landm
 from shoulderkit.studies.annotate.storage import write_record
 from shoulderkit.studies.annotate.versions import Change, author_name, commit, with_state
 from shoulderkit.studies.batch.cohort import picture_in, read_cohort, scan_in
+from shoulderkit.studies.desk import SUBGROUPS
 from shoulderkit.studies.names import folded
 from shoulderkit.studies.storage import is_empty, publish, staging
 from shoulderkit.training.cases import Case
 from shoulderkit.training.radiograph_labels import landmarks_of
 from shoulderkit.training.tasks import TASKS, one_of
 
-_OURS = ("case", "scan", "mask", "series", "patient", "split", "origin", "author", "proposal", "state")
+# The columns that some command reads. Others may hold a name or a birth date, and annotators share the project.
+_KEPT = ("side", "age", "sex", *SUBGROUPS, *CLASSES)
 MaskOf = Callable[[Case, Scan], Segmentation | None]
 
 
@@ -104,14 +107,12 @@ def add_cases(
             if project.entry_folder(case.name).exists():
                 raise RefusedInput("The project has a case of that name.")
             scan = kind.read_scan((picture_in if is_film else scan_in)(case.required_path("scan")), case.series)
-            mask = mask_of(case, scan)
-            points = kind.landmarks(given, scan) if is_film and mask and (given := _landmarks(case)) else {}
-            rest = replace(case, cells={column: cell for column, cell in case.cells.items() if column not in points})
-            details = _details(rest, scan, kind, known, project.settings.validation, seen)
+            details, mask = _details(case, scan, kind, known, project.settings.validation, seen), mask_of(case, scan)
+            points = kind.landmarks(given, scan) if is_film and (given := _landmarks(case)) else {}
             with staging(project.folder / "cases") as staged:
                 write_record(staged / DETAILS, details)
-                if mask is not None:
-                    own = kind.own(mask, scan, case.side)
+                if mask or points:
+                    own = kind.own(mask, scan, case.side) if mask else Segmentation(kind.grid(scan), {})
                     change = Change(case.cells.get("author", author), 0, _origin(case, project), own, landmarks=points)
                     commit(Entry(staged), with_state(Entry(staged), kind, change, "confirmed") if confirmed else change)
                 write_volume(scan.volume, staged / SCAN)
@@ -149,7 +150,7 @@ def _details(case: Case, scan: Scan, kind: Kind, known: list[Details], share: fl
     split = (
         splits.pop() if splits else "validation" if patients.count("validation") < share * len(patients) else "train"
     )
-    cells = {key: cell for key, cell in case.cells.items() if key not in _OURS and not key.startswith("state_")}
+    cells = {key: cell for key, cell in case.cells.items() if key in (*_KEPT, *kind.columns)}
     return Details(case.name, voxels, same[0].patient if same else case.patient, split, header | cells)
 
 

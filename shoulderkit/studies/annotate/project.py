@@ -7,7 +7,17 @@ from pathlib import Path
 
 from shoulderkit.errors import RefusedInput
 from shoulderkit.runtime.models import Model, read_model
-from shoulderkit.studies.annotate.records import FORMAT, KIND, LANDMARKS, Details, Outcome, Proposal, Settings, Version
+from shoulderkit.studies.annotate.records import (
+    FORMAT,
+    KIND,
+    LANDMARKS,
+    Details,
+    Outcome,
+    Proposal,
+    Settings,
+    Version,
+    untouched,
+)
 from shoulderkit.studies.annotate.storage import MASK, file_name, numbered, read_record
 from shoulderkit.studies.names import meant
 from shoulderkit.training.cases import Case
@@ -136,7 +146,10 @@ def _with_mask(entry: Entry, origin: str) -> Case:
         origin = version.origin
         cells = {"state": version.state, "author": version.author, "origin": origin}
         cells |= {f"state_{name}": state for name, state in version.states.items()}
-        cells |= landmark_cells(version) if LANDMARKS not in version.named("excluded") else {}
+        if version.landmarks and LANDMARKS not in version.named("excluded"):
+            proposal = entry.proposal(origin)
+            cells |= landmark_cells(version)
+            cells["proposed"] = " ".join(untouched(version.landmarks, proposal.landmarks if proposal else {}))
         if version.checksums.keys() - version.named("excluded"):
             cells["mask"] = entry.version_folder(version.number) / (INCLUDED if version.named("excluded") else MASK)
     elif (proposal := entry.proposal(origin)) and proposal.segments:

@@ -1,6 +1,7 @@
 """What the JSON files of a project hold, and what is told of them."""
 
 import json
+import math
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,11 @@ Dice = dict[str, float]  # by segment or structure
 Landmarks = dict[str, list[float]]  # on a radiograph, as [column, row]
 LANDMARKS = "landmarks"  # together, they have a state as a structure does
 Scores = dict[str, Dice]  # by case
+
+
+def untouched(landmarks: Landmarks, proposed: Landmarks) -> list[str]:
+    """Those that lie where the model put them, but for rounding."""
+    return [name for name, point in landmarks.items() if name in proposed and math.dist(point, proposed[name]) < 0.03]
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Details:
     fingerprint: str  # of its voxels
     patient: str
     split: str
-    cells: dict[str, str]  # the other columns of its row: side, age, sex, site…
+    cells: dict[str, str]  # of its row: side, age, sex, site…
 
 
 @dataclass(frozen=True)
@@ -153,6 +159,7 @@ class Taken:
     places: list[list[float]]
     landmarks: Landmarks
     note: str | None  # why the model proposed nothing
+    proposed: Landmarks  # where the model put them
 
     def __str__(self) -> str:
         lines = [f"Case {self.case}", f"  scan  {self.scan}", f"  mask  {self.mask or 'none: draw it from blank'}"]

@@ -91,5 +91,6 @@ def _opened(project: Project, entry: Entry, author: str, device: str, blank: boo
     parent = version.number if version else 0
     claims.hold(entry, Claim(author, parent, origin, now()))
     places, note = (proposal.places, proposal.refusal) if proposal else ([], None)
-    landmarks = version.landmarks if version else proposal.landmarks if proposal else {}
-    return Taken(entry.name, entry.scan, mask, parent, origin, places, landmarks, note)
+    proposed = proposal.landmarks if proposal else {}
+    landmarks = version.landmarks if version else proposed
+    return Taken(entry.name, entry.scan, mask, parent, origin, places, landmarks, note, proposed)

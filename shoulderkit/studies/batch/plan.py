@@ -67,7 +67,8 @@ def plan_job(
     scan = case.path("scan")
     comparison = [case.age, case.sex, settings.reference and checksum(settings.reference)]
     scan_stamp = cache(lambda: stamp_of(files_of_scan(scan)))
-    film = pixel_size_of(case), {name: point.tolist() for name, point in landmarks_of(case).items()}
+    points = {name: point.tolist() for name, point in landmarks_of(case).items()}
+    film = pixel_size_of(case), points, tuple(case.cells.get("proposed", "").split())
     steps = []
     for task, (mask, source) in _masks(case, settings.out / folder, tasks).items():
         used = TASKS[task].measures_with + (() if mask else TASKS[task].predicts_with)

@@ -50,8 +50,9 @@ class Job:
     age: float | None
     sex: str | None
     steps: tuple[Step, ...]
-    pixel_size: float | None = None  # these two are a radiograph's
+    pixel_size: float | None = None  # these three are a radiograph's
     landmarks: Mapping[str, list[float]] = field(default_factory=dict)
+    proposed: tuple[str, ...] = ()  # of a labelling project's landmarks, those that nobody moved
 
     def output(self, step: Step) -> Path:
         return self.settings.out / self.folder / step.task

@@ -139,7 +139,8 @@ def _xray(subject: Subject, path: Path | None) -> Result:
 
     scan = subject.scan(RADIOGRAPH)
     mask = read_radiograph_mask(path, scan.volume.grid) if path else None
-    return xray_scan(scan, mask, subject.options("xray"), landmarks=subject.job.landmarks)
+    job = subject.job
+    return xray_scan(scan, mask, subject.options("xray"), landmarks=job.landmarks, proposed=job.proposed)
 
 
 TASKS = {

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.imaging.segmentation import STRUCTURES
+from shoulderkit.imaging.segmentation import SIDES, STRUCTURES
 from shoulderkit.progress import Progress, portion, silent
-from shoulderkit.studies.desk import Status, cases_of, stored_cells, write_record
+from shoulderkit.studies.desk import SUBGROUPS, Status, cases_of, stored_cells, write_record
 from shoulderkit.studies.names import folded
 from shoulderkit.studies.review.folder import Review
 from shoulderkit.studies.review.rounds import status
@@ -48,8 +48,8 @@ def create(
     ):
         raise RefusedInput(f"A margin is one of {', '.join(MARGINS)}: above 0, and below 100 (Dice: below 1).")
     table = cases_of(cases, ("scan",))
+    states = [f"state_{structure}_{side}" for structure in chosen for side in SIDES]
     if waiting:
-        states = [f"state_{structure}_{side}" for structure in chosen for side in ("left", "right")]
         table = [case for case in table if "waiting" in map(case.cells.get, states)]
         if not table:
             raise RefusedInput(f"No {' or '.join(chosen)} is waiting for a surgeon.")
@@ -67,7 +67,7 @@ def create(
         "waiting": waiting,
         "model": str(Path(model).absolute()) if model else None,
         "assigned": assign(len(table), names, per_case, chance),
-        "cases": [stored_cells(case) for case in table],
+        "cases": [stored_cells(case, ["origin", "author", "age", "sex", *SUBGROUPS, *states]) for case in table],
     }
     if model:
         from shoulderkit.runtime.models import read_model

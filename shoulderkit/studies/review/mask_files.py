@@ -61,6 +61,8 @@ def export(review: Path | str, out: Path | str, *, progress: Progress = silent) 
 
     own, out = Review(review), Path(out)
     tasks, rows = [task for task in own.tasks() if task.state != UNRATED], []
+    if not tasks:
+        raise RefusedInput("No reviewer has rated a case yet.")
     with making_output(out):
         if not is_empty(out):
             raise RefusedInput("The folder is not empty, and a mask in it is never replaced; choose a new one.")

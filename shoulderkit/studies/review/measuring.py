@@ -9,6 +9,7 @@ import numpy as np
 from shoulderkit.imaging.terminology import split_name
 from shoulderkit.imaging.volume import Volume
 from shoulderkit.progress import Progress
+from shoulderkit.studies.desk import SUBGROUPS
 from shoulderkit.studies.names import by_first_case, folded
 from shoulderkit.studies.review.blobs import changed
 from shoulderkit.studies.review.differences import Outline, differences
@@ -16,7 +17,6 @@ from shoulderkit.studies.review.folder import Review, Task
 from shoulderkit.studies.review.scores import mean_of
 from shoulderkit.training.cases import Case
 
-_COLUMNS = ("kernel", "vendor", "diagnosis", "implant", "site")
 _AGE_BANDS = {60: "under 60", 70: "60 to 69", 80: "70 to 79", np.inf: "80 and over"}
 
 
@@ -51,7 +51,7 @@ def shoulders(review: Review, progress: Progress) -> Iterator[dict[str, Any]]:
 
 def _groups(case: Case, origin: str) -> dict[str, str]:
     band = None if case.age is None else next(name for limit, name in _AGE_BANDS.items() if case.age < limit)
-    groups = {"origin": origin, "sex": case.sex, "age": band} | {name: case.cells.get(name) for name in _COLUMNS}
+    groups = {"origin": origin, "sex": case.sex, "age": band} | {name: case.cells.get(name) for name in SUBGROUPS}
     return {name: folded(text) for name, text in groups.items() if text}
 
 

@@ -53,7 +53,6 @@ def create(
     strata = draw(eligible, asked[0], count, seed, balance, columns)
     if not 0 <= repeats <= (size := sum(quota for quota, _ in strata)):
         raise RefusedInput(f"A study of {size} cases can repeat 0 to {size} of them.")
-    kept = {"case", "scan", "mask", "side", "series", "patient", *columns, *(question.name for question in asked)}
     numbers = {case.name: number for number, case in enumerate(eligible)}
     for case in eligible:
         _ = case.side, case.series  # a mistyped cell is refused now, rather than costing its case
@@ -65,7 +64,7 @@ def create(
         "seed": seed,
         "model": str(Path(model).absolute()) if model else None,
         "strata": [[quota, [numbers[case.name] for case in queue]] for quota, queue in strata],
-        "cases": [{key: cell for key, cell in stored_cells(case).items() if key in kept} for case in eligible],
+        "cases": [stored_cells(case, [*columns, *(question.name for question in asked)]) for case in eligible],
         "left_out": refused,
     }
     return prepare(Study.start(out, settings).folder, device=device, progress=progress)
