@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from shoulderkit.runtime.without_avx import has_slow_convolutions, transpose_convolutions
+
 # OpenVINO's model converter reports its own import to Intel. We do not need it, and OpenVINO loads without it.
 sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
 
@@ -21,7 +23,11 @@ class OpenVinoEngine:
         # Left to itself, OpenVINO takes fp16 on ARM, in which no model was checked.
         if exact or "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
             settings["INFERENCE_PRECISION_HINT"] = "f32"
-        self._model = core.compile_model(core.read_model(weights.read_bytes()), "CPU", settings)
+        model = core.read_model(weights.read_bytes())
+        self._model = core.compile_model(model, "CPU", settings)
+        if has_slow_convolutions(self._model):
+            transpose_convolutions(model)
+            self._model = core.compile_model(model, "CPU", settings)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         try:

@@ -22,6 +22,7 @@ from shoulderkit.worker.steps import WAITING, Steps
 GRACE_SECONDS = 0.6  # between asking a job to stop and killing it
 IDLE_SECONDS = 900.0
 _LIBRARY = Path(__file__).resolve().parents[2]
+_ROSETTA = {"ROSETTA_ADVERTISE_AVX": "1"}  # from macOS 15 it runs AVX2, but says so only when asked
 _log = logging.getLogger(__name__)
 
 
@@ -130,7 +131,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 bufsize=0,
-                env={**self._environment, "PYTHONPATH": path, "PYTHONUTF8": "1"},
+                env={**_ROSETTA, **self._environment, "PYTHONPATH": path, "PYTHONUTF8": "1"},
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
         assert self._process.stdout
