@@ -21,6 +21,12 @@ class Vocabulary:
 
 _ROTATION = Definition("View rotation", "deg", "from a true AP view, as the network estimates it")
 _CT = Vocabulary(definitions.NUMBERS, definitions.GRADES, definitions.LANDMARKS)
+_LIMITS = {
+    "critical_shoulder_angle": radiograph_definitions.CRITICAL_ANGLE,
+    "lateral_acromial_angle": (radiograph_definitions.LOW_ACROMIAL_ANGLE,),
+    "acromion_index": radiograph_definitions.ACROMION_INDEX,
+    "acromiohumeral_distance": (radiograph_definitions.LOW_DISTANCE,),
+}
 _OTHERS = {
     "xray": Vocabulary(
         radiograph_definitions.MEASUREMENTS | {"view_rotation": _ROTATION},
@@ -34,3 +40,10 @@ _OTHERS = {
 
 def vocabulary(task: str) -> Vocabulary:
     return _OTHERS.get(task, _CT)
+
+
+def printed(name: str, value: float, unit: str) -> str:
+    """A number as it is printed. It gets a further digit where rounding would put it on the limit of its band."""
+    digits = 1 if unit else 2
+    digits += round(value, digits) != value and round(value, digits) in _LIMITS.get(name, ())
+    return f"{value:z.{digits}f}"

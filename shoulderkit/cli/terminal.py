@@ -54,6 +54,8 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def print_result(result: Result) -> None:
+    from shoulderkit.anatomy.vocabulary import printed
+
     if result.scan is not None and result.scan.simulated:
         print("This CT is simulated.")
     for note in result.notes:
@@ -62,7 +64,7 @@ def print_result(result: Result) -> None:
         shoulder = whole.shown()
         print("Shoulder, side unknown" if side == "unknown" else f"{side.capitalize()} shoulder")
         rows = {
-            name: f"{found.value:.{1 if found.unit else 2}f} {found.unit}".strip()
+            name: f"{printed(name, found.value, found.unit)} {found.unit}".strip()
             for name, found in shoulder.measurements.items()
         }
         rows |= {f"{name} grade": grade.value for name, grade in shoulder.grades.items()}

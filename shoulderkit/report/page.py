@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from shoulderkit.anatomy.vocabulary import Vocabulary, vocabulary
+from shoulderkit.anatomy.vocabulary import Vocabulary, printed, vocabulary
 from shoulderkit.imaging.radiograph import Radiograph
 from shoulderkit.imaging.terminology import colour_of, split_name
 from shoulderkit.report.constructions import colour_bar, construction_figures
@@ -148,7 +148,7 @@ def _cards(result: Result, shoulder: Shoulder, constructions: Sequence[Construct
 
 def _reading(words: Vocabulary, shoulder: Shoulder, name: str) -> tuple[str, str]:
     """A number's label, and its value with its band and its method."""
-    value = _quantity(shoulder.measurements[name])
+    value = _quantity(name, shoulder.measurements[name])
     if name in words.bands and name in shoulder.grades:
         band = escape(shoulder.grades[name].value)
         value += f' <b class="band {band}">{band}</b>'
@@ -170,10 +170,9 @@ def _absences(words: Vocabulary, shoulder: Shoulder) -> list[str]:
     return sentences
 
 
-def _quantity(measurement: Measurement) -> str:
+def _quantity(name: str, measurement: Measurement) -> str:
     unit = measurement.unit
-    digits = 1 if unit in ("deg", "mm", "ml", "%", "HU", "points") else 2
-    number = f"{measurement.value:z.{digits}f}"
+    number = printed(name, measurement.value, unit)
     return f"{number}°" if unit == "deg" else f"{number} <span>{escape(unit)}</span>"
 
 

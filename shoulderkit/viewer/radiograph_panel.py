@@ -53,7 +53,7 @@ class RadiographPanel(ShoulderPanel):
         parts.fill(self.ui.prompt, self.prompt.widget)
         self.inputs.side.connect("activated(int)", self._side_chosen)
         self.ui.pixelSize.connect("valueChanged(double)", self._size_chosen)
-        self.ui.place.connect("clicked()", lambda: self._start(self._begin_placing()))
+        self.ui.place.connect("clicked()", lambda: self.start(self._begin_placing()))
         self.ui.resetLandmarks.connect("clicked()", self._reset_landmarks)
         self.ui.outlines.connect("toggled(bool)", lambda: self.redraw())
 
@@ -116,7 +116,7 @@ class RadiographPanel(ShoulderPanel):
         yield from shapes.show_construction(volume, together, views.picture_view().GetID())
         solid = {name: [line for line in own if not line.dashed][-1] for name, own in strokes.items()}
         values = {
-            f"{_SHORT.get(name, 'AHD')} {quantity(**vars(shoulder.measurements[name]))}": line.points.mean(axis=0)
+            f"{_SHORT.get(name, 'AHD')} {quantity(name, **vars(shoulder.measurements[name]))}": line.points.mean(axis=0)
             for name, line in solid.items()
         }
         shapes.show_words(volume, values)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from shoulderkit.anatomy.definitions import AGAINST_CT, GRADES, MEASUREMENTS, MRI_MEASUREMENTS, MUSCLE
-from shoulderkit.anatomy.vocabulary import vocabulary
+from shoulderkit.anatomy.vocabulary import printed, vocabulary
 
 ABSENT, CHECK = "–", "Check"
 _BENCHMARK_ONLY = "implant"  # as long as it comes from the morphology rule
@@ -64,7 +64,7 @@ def _row(content: dict[str, Any], name: str, is_grade: bool) -> Row:
     for side, shoulder in content["shoulders"].items():
         if found := shoulder["grades" if is_grade else "measurements"].get(name):
             band = f" ({shoulder['grades'][name]['value']})" if name in words.bands else ""
-            cells[side] = Cell(_grade(**found) if is_grade else quantity(found["value"], found["unit"]) + band)
+            cells[side] = Cell(_grade(**found) if is_grade else quantity(name, found["value"], found["unit"]) + band)
         else:
             cells[side] = Cell(ABSENT, shoulder["missing"].get(name, ""))
     label = known.label if known else name.replace("_", " ").capitalize()
@@ -75,8 +75,8 @@ def _grade(value: str, source: str, **_: Any) -> str:
     return value if source == "geometry" else f"{value} ({source})"
 
 
-def quantity(value: float, unit: str) -> str:
-    return f"{value:z.1f}°" if unit == "deg" else f"{value:z.{1 if unit else 2}f} {unit}".strip()
+def quantity(name: str, value: float, unit: str) -> str:
+    return printed(name, value, unit) + ("°" if unit == "deg" else f" {unit}".rstrip())
 
 
 def remarks(content: dict[str, Any]) -> dict[str, list[str]]:
