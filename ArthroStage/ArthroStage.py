@@ -5,8 +5,6 @@ from html import escape
 from pathlib import Path
 
 from slicer.i18n import tr as _
-from slicer.i18n import translate
-from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
 # In a checkout the library lies one level up; once built, it lies beside this file.
 if (_root := Path(__file__).resolve().parents[1]).joinpath("shoulderkit").is_dir() and str(_root) not in sys.path:
@@ -14,8 +12,9 @@ if (_root := Path(__file__).resolve().parents[1]).joinpath("shoulderkit").is_dir
 
 from shoulderkit.anatomy.grades import CLASSES
 from shoulderkit.result import SIMULATION
-from shoulderkit.viewer import sample, selftest
+from shoulderkit.viewer import sample
 from shoulderkit.viewer.logic import ShoulderLogic
+from shoulderkit.viewer.module import DemoTest, ShoulderModule
 from shoulderkit.viewer.panel import ShoulderPanel
 from shoulderkit.viewer.staging import Staging
 from shoulderkit.viewer.studies.review import ReviewSection
@@ -26,19 +25,14 @@ _WALCH = (None, *CLASSES["walch_type"])
 _EVIDENCE = {"osteophytes": "osteophyte_size", "alignment": "subluxation_index", "walch_type": "glenoid_version"}
 
 
-class ArthroStage(ScriptedLoadableModule):
+class ArthroStage(ShoulderModule):
     def __init__(self, parent):
-        super().__init__(parent)
-        parent.title = "ArthroStage"
-        parent.categories = [translate("qSlicerAbstractCoreModule", "Shoulder")]
-        parent.dependencies = ["Markups", "SegmentEditor"]
-        parent.contributors = ["The SlicerShoulder contributors"]
-        parent.helpText = _(
+        help_text = _(
             "Measures the glenoid and the humeral head in a CT, and grades osteophytes, joint space and alignment. "
             "It uses the masks of ShoulderSegment, with your corrections, or makes them. Click a number to see how it "
-            "was measured; drag a landmark to change it. <p>This is research software, not a medical device.</p>"
+            "was measured; drag a landmark to change it."
         )
-        parent.acknowledgementText = _("The models' cards credit the public scans and bones that they learnt from.")
+        super().__init__(parent, help_text)
 
 
 class ArthroStageLogic(ShoulderLogic):
@@ -87,7 +81,7 @@ class ArthroStageWidget(ShoulderPanel):
         self.changed()
 
 
-class ArthroStageTest(selftest.DemoTest):
+class ArthroStageTest(DemoTest):
     def test_demo(self):
         result = ArthroStageLogic().process(sample.load_demo())
         self.assertTrue(17 < result.shoulders["right"].measurements["humeral_head_radius"].value < 32)

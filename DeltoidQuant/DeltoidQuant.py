@@ -4,16 +4,15 @@ import sys
 from pathlib import Path
 
 from slicer.i18n import tr as _
-from slicer.i18n import translate
-from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
 # In a checkout the library lies one level up; once built, it lies beside this file.
 if (_root := Path(__file__).resolve().parents[1]).joinpath("shoulderkit").is_dir() and str(_root) not in sys.path:
     sys.path.insert(0, str(_root))
 
 from shoulderkit.imaging.terminology import colour_of
-from shoulderkit.viewer import sample, selftest, views
+from shoulderkit.viewer import sample, views
 from shoulderkit.viewer.logic import ShoulderLogic
+from shoulderkit.viewer.module import DemoTest, ShoulderModule
 from shoulderkit.viewer.muscle import Deltoids
 from shoulderkit.viewer.panel import ShoulderPanel
 from shoulderkit.viewer.scene import volumes
@@ -24,20 +23,14 @@ from shoulderkit.viewer.widgets.plots import Plots
 _SEXES = (None, "f", "m")
 
 
-class DeltoidQuant(ScriptedLoadableModule):
+class DeltoidQuant(ShoulderModule):
     def __init__(self, parent):
-        super().__init__(parent)
-        parent.title = "DeltoidQuant"
-        parent.categories = [translate("qSlicerAbstractCoreModule", "Shoulder")]
-        parent.dependencies = ["Markups", "SampleData", "SegmentEditor"]
-        parent.contributors = ["The SlicerShoulder contributors"]
-        parent.helpText = _(
+        help_text = _(
             "Outlines the deltoid in a CT, and measures its volume, fat and shape. It starts from the bones of "
             "ShoulderSegment, with your corrections, or finds them. Check the outline in the slices; the numbers "
-            "follow your corrections. <p>This is research software, not a medical device.</p>"
+            "follow your corrections."
         )
-        parent.acknowledgementText = _("The models' cards credit the public scans and atlases that they learnt from.")
-        sample.register(self.resourcePath("Icons/DeltoidQuant.png"), sample.DELTOID)
+        super().__init__(parent, help_text, sample.DELTOID)
 
 
 class DeltoidQuantLogic(ShoulderLogic):
@@ -97,7 +90,7 @@ class DeltoidQuantWidget(ShoulderPanel):
             self.changed()
 
 
-class DeltoidQuantTest(selftest.DemoTest):
+class DeltoidQuantTest(DemoTest):
     def test_demo(self):
         result = DeltoidQuantLogic().process(sample.load_demo(sample.DELTOID))
         self.assertAlmostEqual(result.shoulders["right"].measurements["fatty_infiltration"].value, 11, delta=4)

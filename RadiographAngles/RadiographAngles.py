@@ -4,33 +4,25 @@ import sys
 from pathlib import Path
 
 from slicer.i18n import tr as _
-from slicer.i18n import translate
-from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
 # In a checkout the library lies one level up; once built, it lies beside this file.
 if (_root := Path(__file__).resolve().parents[1]).joinpath("shoulderkit").is_dir() and str(_root) not in sys.path:
     sys.path.insert(0, str(_root))
 
-from shoulderkit.viewer import sample, selftest
+from shoulderkit.viewer import sample
 from shoulderkit.viewer.logic import ShoulderLogic
+from shoulderkit.viewer.module import DemoTest, ShoulderModule
 from shoulderkit.viewer.radiograph_panel import RadiographPanel
 from shoulderkit.viewer.radiographs import Radiographs
 
 
-class RadiographAngles(ScriptedLoadableModule):
+class RadiographAngles(ShoulderModule):
     def __init__(self, parent):
-        super().__init__(parent)
-        parent.title = "RadiographAngles"
-        parent.categories = [translate("qSlicerAbstractCoreModule", "Shoulder")]
-        parent.dependencies = ["Markups", "SampleData", "SegmentEditor"]
-        parent.contributors = ["The SlicerShoulder contributors"]
-        parent.helpText = _(
+        help_text = _(
             "Measures the critical shoulder angle, the lateral acromial angle and the acromion index on an AP "
-            "radiograph. Open the image and press Apply. Drag any landmark that is wrong, or place them all by hand. "
-            "<p>This is research software, not a medical device.</p>"
+            "radiograph. Open the image and press Apply. Drag any landmark that is wrong, or place them all by hand."
         )
-        parent.acknowledgementText = _("The model's card credits the public images and scans that it learnt from.")
-        sample.register(self.resourcePath("Icons/RadiographAngles.png"), sample.RADIOGRAPH)
+        super().__init__(parent, help_text, sample.RADIOGRAPH)
 
 
 class RadiographAnglesLogic(ShoulderLogic):
@@ -50,7 +42,7 @@ class RadiographAnglesWidget(RadiographPanel):
     logic_class = RadiographAnglesLogic
 
 
-class RadiographAnglesTest(selftest.DemoTest):
+class RadiographAnglesTest(DemoTest):
     def test_demo(self):
         result = RadiographAnglesLogic().process(sample.load_demo(sample.RADIOGRAPH))
         self.assertAlmostEqual(result.shoulders["left"].measurements["critical_shoulder_angle"].value, 29, delta=4)

@@ -5,33 +5,25 @@ from pathlib import Path
 
 import slicer
 from slicer.i18n import tr as _
-from slicer.i18n import translate
-from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
 # In a checkout the library lies one level up; once built, it lies beside this file.
 if (_root := Path(__file__).resolve().parents[1]).joinpath("shoulderkit").is_dir() and str(_root) not in sys.path:
     sys.path.insert(0, str(_root))
 
-from shoulderkit.viewer import application, layouts, sample, selftest
+from shoulderkit.viewer import application, layouts, sample
 from shoulderkit.viewer.logic import ShoulderLogic
+from shoulderkit.viewer.module import DemoTest, ShoulderModule
 from shoulderkit.viewer.mri import Scapulae
 from shoulderkit.viewer.mri_panel import MriPanel
 
 
-class ScapulaMRI(ScriptedLoadableModule):
+class ScapulaMRI(ShoulderModule):
     def __init__(self, parent):
-        super().__init__(parent)
-        parent.title = "ScapulaMRI"
-        parent.categories = [translate("qSlicerAbstractCoreModule", "Shoulder")]
-        parent.dependencies = ["Markups", "SampleData", "SegmentEditor"]
-        parent.contributors = ["The SlicerShoulder contributors"]
-        parent.helpText = _(
+        help_text = _(
             "Outlines the scapula and the humeral head in a routine thick-slice MRI, in 1 mm voxels, and measures the "
-            "glenoid. The sharper volume beside the scan is synthetic, and the numbers are experimental. "
-            "<p>This is research software, not a medical device.</p>"
+            "glenoid. The sharper volume beside the scan is synthetic, and the numbers are experimental."
         )
-        parent.acknowledgementText = _("The model's card credits the public scans and bones that it learnt from.")
-        sample.register(self.resourcePath("Icons/ScapulaMRI.png"), sample.MRI)
+        super().__init__(parent, help_text, sample.MRI)
         slicer.app.connect("startupCompleted()", layouts.register)
 
 
@@ -50,7 +42,7 @@ class ScapulaMRIWidget(MriPanel):
     logic_class = ScapulaMRILogic
 
 
-class ScapulaMRITest(selftest.DemoTest):
+class ScapulaMRITest(DemoTest):
     def test_demo(self):
         result = ScapulaMRILogic().process(sample.load_demo(sample.MRI))
         self.assertTrue(20 < result.shoulders["right"].measurements["glenoid_width"].value < 36)

@@ -5,34 +5,26 @@ from pathlib import Path
 
 import slicer
 from slicer.i18n import tr as _
-from slicer.i18n import translate
-from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
 # In a checkout the library lies one level up; once built, it lies beside this file.
 if (_root := Path(__file__).resolve().parents[1]).joinpath("shoulderkit").is_dir() and str(_root) not in sys.path:
     sys.path.insert(0, str(_root))
 
-from shoulderkit.viewer import sample, selftest
+from shoulderkit.viewer import sample
 from shoulderkit.viewer.logic import ShoulderLogic
+from shoulderkit.viewer.module import DemoTest, ShoulderModule
 from shoulderkit.viewer.panel import ShoulderPanel
 from shoulderkit.viewer.studies.review import ReviewSection
 from shoulderkit.viewer.widgets import parts
 
 
-class ShoulderSegment(ScriptedLoadableModule):
+class ShoulderSegment(ShoulderModule):
     def __init__(self, parent):
-        super().__init__(parent)
-        parent.title = "ShoulderSegment"
-        parent.categories = [translate("qSlicerAbstractCoreModule", "Shoulder")]
-        parent.dependencies = ["Markups", "SampleData", "SegmentEditor"]
-        parent.contributors = ["The SlicerShoulder contributors"]
-        parent.helpText = _(
+        help_text = _(
             "Outlines the humerus, scapula and clavicle in a CT. Open a CD or choose a scan, press Apply, check the "
-            "outlines, correct them if needed, and export the STL files and the report. "
-            "<p>This is research software, not a medical device.</p>"
+            "outlines, correct them if needed, and export the STL files and the report."
         )
-        parent.acknowledgementText = _("The model's card credits the public scans and bones that it learnt from.")
-        sample.register(self.resourcePath("Icons/ShoulderSegment.png"))
+        super().__init__(parent, help_text, sample.NAME)
 
 
 class ShoulderSegmentLogic(ShoulderLogic):
@@ -48,7 +40,7 @@ class ShoulderSegmentWidget(ShoulderPanel):
         parts.fill(self.ui.review, self.review.widget)
 
 
-class ShoulderSegmentTest(selftest.DemoTest):
+class ShoulderSegmentTest(DemoTest):
     def test_demo(self):
         volume = sample.load_demo()
         result = ShoulderSegmentLogic().process(volume)

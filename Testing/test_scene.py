@@ -13,6 +13,7 @@ import shoulderkit
 from shoulderkit.commands.demo import DEMO_CT, DEMO_TRUTH, demo_scan
 from shoulderkit.errors import Cancelled, RefusedInput
 from shoulderkit.imaging.frames import RAS_TO_LPS
+from shoulderkit.imaging.radiograph import RADIOGRAPH
 from shoulderkit.imaging.read import read_scan
 from shoulderkit.imaging.seg_nrrd import read_segmentation
 from shoulderkit.imaging.segmentation import BONES, Segment, Segmentation
@@ -26,8 +27,9 @@ slicer = pytest.importorskip("slicer", reason="slicer-core is not installed")
 from vtkmodules.vtkCommonCore import vtkPoints  # noqa: E402
 from vtkmodules.vtkCommonTransforms import vtkThinPlateSplineTransform  # noqa: E402
 
-from shoulderkit.viewer import rows  # noqa: E402
+from shoulderkit.viewer import autosaves, rows  # noqa: E402
 from shoulderkit.viewer.muscle import Deltoids  # noqa: E402
+from shoulderkit.viewer.radiographs import Radiographs  # noqa: E402
 from shoulderkit.viewer.scene import landmarks, masks, nodes, results, shapes, volumes  # noqa: E402
 from shoulderkit.viewer.session import Session  # noqa: E402
 from shoulderkit.viewer.staging import Staging  # noqa: E402
@@ -44,7 +46,7 @@ TURN[:3] = np.column_stack([Rotation.from_euler("xyz", [9, -6, 12], degrees=True
 def shared(tmp_path_factory):
     session = Session(None, sys.executable, tmp_path_factory.mktemp("home"))
     yield session
-    session.worker.close()
+    session.close()
 
 
 @pytest.fixture
@@ -306,20 +308,19 @@ def test_a_piece_goes_to_the_chosen_bone(session, volume, truth):
 
 
 def test_after_a_crash_corrections_come_back_to_their_own_scan_only(session, volume, ct, truth):
-    workflow = Workflow(session)
-    finish(workflow.autosave(volume))
+    finish(autosaves.save(session, volume, "CT"))
     edited = paint(volume)
-    finish(workflow.autosave(volume))
-    assert finish(workflow.find_autosave(volume)) is None
+    finish(autosaves.save(session, volume, "CT"))
+    assert finish(autosaves.find(session, volume, "CT")) is None
 
     session.forget()  # and the scene reopens as it was saved, before the edit
     masks.write(volume, truth)
-    finish(workflow.autosave(volume))
-    assert finish(workflow.find_autosave(volume))
-    assert finish(workflow.find_autosave(add(session, Volume(ct.array + 1, ct.affine)))) is None
+    finish(autosaves.save(session, volume, "CT"))
+    assert finish(autosaves.find(session, volume, "CT"))
+    assert finish(autosaves.find(session, add(session, Volume(ct.array + 1, ct.affine)), "CT")) is None
 
     again = add(session, Volume(ct.array, TURN @ ct.affine)[::-1, :, :])
-    finish(workflow.restore(again, finish(workflow.find_autosave(again))))
+    finish(autosaves.restore(session, again, "CT", finish(autosaves.find(session, again, "CT"))))
     assert np.array_equal(current(again).full(HUMERUS)[::-1], edited.full(HUMERUS))
     original = load_mask(masks.read(again).original, volumes.grid_of(again))
     assert np.array_equal(original.full(HUMERUS)[::-1], truth.full(HUMERUS))
@@ -369,7 +370,71 @@ def test_rows_give_reasons_and_leave_out_the_implant_rule():
 
 
 def test_an_autosave_that_was_queued_for_a_closed_scan_saves_nothing(session, volume):
-    queued = Workflow(session).autosave(volume)
+    queued = autosaves.save(session, volume, "CT")
     session.scene.RemoveNode(volume)
     finish(queued)
     assert not any(session.autosaves.glob("*"))
+
+
+def test_landmarks_and_a_walch_type_come_back_with_uncorrected_masks(session, volume, ct, truth):
+    autosaves.start_from(session, volume)
+    landmarks.place(landmarks.point_list(volume, "stage", "right"), "trigonum_spinae", "", np.array([3.0, 4, 5]))
+    Staging(session).set_walch(volume, "right", "B2")
+    finish(autosaves.save(session, volume, "CT"))
+    session.forget()
+    assert finish(autosaves.find(session, volume, "CT")) is None
+    again = add(session, Volume(ct.array, TURN @ ct.affine)[:, ::-1, :])
+    finish(autosaves.restore(session, again, "CT", finish(autosaves.find(session, again, "CT"))))
+    back = Staging(session).arguments(again)
+    assert back["walch"] == {"right": "B2"} and np.array_equal(
+        current(again).full(HUMERUS)[:, ::-1], truth.full(HUMERUS)
+    )
+    assert back["landmarks"]["right"]["trigonum_spinae"] == pytest.approx(moved([3, 4, 5], TURN))
+
+
+def test_landmarks_on_a_radiograph_without_masks_come_back(session):
+    def opened():
+        (entry,) = finish(session.contents(DEMO_CT.with_name("radiograph.png"), RADIOGRAPH))
+        return finish(session.open_series(entry))
+
+    films, film, points = Radiographs(session), opened(), {"glenoid_superior": [100.5, 90.0]}
+    films.place_landmarks(film, points)
+    finish(autosaves.save(session, film, RADIOGRAPH))
+    again = opened()
+    finish(autosaves.restore(session, again, RADIOGRAPH, finish(autosaves.find(session, again, RADIOGRAPH))))
+    assert films.manual(again) == points
+    landmarks.clear(films.point_list(again))
+    films.allow_drawing(again)
+    finish(autosaves.save(session, again, RADIOGRAPH))
+    assert not any(session.autosaves.iterdir())
+
+
+def test_corrections_that_were_restored_and_replaced_at_once_are_gone_with_their_twins(session, volume, ct, truth):
+    for _ in range(2):  # as when a saved scene is opened and saved again
+        session.forget()
+        autosaves.start_from(session, volume)
+        paint(volume)
+        finish(autosaves.save(session, volume, "CT"))
+    for marks in session.autosaves.glob("*/landmarks.json"):  # version 0.2.0 wrote none
+        marks.unlink()
+    assert len(list(session.autosaves.iterdir())) == 2
+    again = add(session, ct)
+    finish(autosaves.restore(session, again, "CT", finish(autosaves.find(session, again, "CT"))))
+    assert not differ(current(again), current(volume))
+    masks.write(again, truth)
+    finish(autosaves.save(session, again, "CT"))
+    assert not any(session.autosaves.iterdir())
+
+
+def test_a_removed_scans_patient_is_not_given_to_the_next_with_its_id(session, volume):
+    session.patients[volume.GetID()] = session.sources[volume.GetID()] = "first"
+    session.forget_removed()
+    assert session.patients
+    session.scene.RemoveNode(volume)
+    session.forget_removed()
+    assert not session.patients and not session.sources
+
+
+@pytest.mark.parametrize(("value", "text"), [(0.703, "0.703"), (0.7, "0.70"), (0.597, "0.597"), (0.653, "0.65")])
+def test_no_number_is_rounded_onto_the_limit_of_its_band(value, text):
+    assert rows.quantity("acromion_index", value, "") == text

@@ -181,6 +181,10 @@ def check_three_clicks_measure_a_picture_that_the_model_refuses():
     panel.export_to(WORK / "hand export")
     succeed(panel)
     placed = shoulder(panel)
+    slicer.mrmlScene.Clear()
+    answer(opened("refused.png", apply=False).activity.offer, "Restore them")
+    succeed(panel)
+    assert shoulder(panel) == placed
     slicer.util.saveScene(str(WORK / "hand.mrb"))
     slicer.mrmlScene.Clear()
     slicer.util.loadScene(str(WORK / "hand.mrb"))
@@ -222,6 +226,7 @@ def check_the_worklist_saves_landmarks_and_adds_none_to_a_blank_case():
     drag(at(panel, start), at(panel, np.add(start, [0, 10])))
     succeed(panel)
     screenshot("film worklist")
+    assert shoulder(panel)["manual"] == ["glenoid_inferior"]
     worklist.ui.blank.checked = True
     worklist.ui.confirm.click()
     settle(panel)

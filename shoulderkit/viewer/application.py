@@ -11,8 +11,11 @@ from typing import Any
 
 import qt
 import slicer
+from slicer.i18n import tr as _
 
 from shoulderkit.errors import Cancelled, RefusedInput
+from shoulderkit.viewer import autosaves
+from shoulderkit.viewer.scene.nodes import Node
 from shoulderkit.viewer.session import Session
 from shoulderkit.worker.client import WorkerFault
 from shoulderkit.worker.server import plain_message
@@ -34,9 +37,15 @@ def session() -> Session:
     timer.connect("timeout()", shared.tend)
     timer.start(_TEND_MS)
     slicer.app.connect("aboutToQuit()", timer.stop)
-    slicer.app.connect("aboutToQuit()", shared.worker.close)
-    slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndCloseEvent, lambda *_: shared.forget())
+    slicer.app.connect("aboutToQuit()", lambda: (autosaver().task.finish(), shared.close()))
+    slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeRemovedEvent, lambda *_event: shared.forget_removed())
+    slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndCloseEvent, lambda *_event: shared.forget())
     return shared
+
+
+@cache
+def autosaver() -> "Autosaver":
+    return Autosaver()
 
 
 def device() -> str:
@@ -107,3 +116,27 @@ class Task:
         if steps is self._steps:
             self._steps = None
             self._ended(message)
+
+
+class Autosaver:
+    """One queue for all modules, so that an edit is saved once, and also when the user turns to another scan."""
+
+    def __init__(self) -> None:
+        self.task = Task(self._ended)
+        self._waiting: dict[Node, tuple[str, Callable[[str | None], None]]] = {}
+        self._report: Callable[[str | None], None] = lambda message: None
+
+    def note(self, volume: Node, modality: str, report: Callable[[str | None], None]) -> None:
+        """`report` gets a failure's message."""
+        self._waiting[volume] = modality, report
+        if not self.task.running:
+            self._next()
+
+    def _next(self) -> None:
+        if self._waiting:
+            volume, (modality, self._report) = self._waiting.popitem()
+            self.task.start(autosaves.save(session(), volume, modality))
+
+    def _ended(self, message: str | None) -> None:
+        self._report(message and _("Your corrections were not saved automatically. {why}").format(why=message))
+        self._next()

@@ -209,6 +209,7 @@ class Sitting:
         node = masks.write(volume, mask, structures=structures)
         places = moved(np.reshape(case.taken.places, (-1, 3)), np.linalg.inv(nodes.to_lps(node)))
         masks.set_origin(volume, {}, places)
+        nodes.set_data(volume, "Proposed", case.taken.proposed)
         self.workflow.place_landmarks(volume, case.taken.landmarks)
         loaded.saved = self._revision(volume)
 

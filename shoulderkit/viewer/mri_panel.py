@@ -25,8 +25,9 @@ class MriPanel(ShoulderPanel):
         self.open_ct = parts.button(
             _("Open CT…"), _("Choose its CD or folder."), lambda: parts.with_folder(_("Open the CT"), self._open_ct)
         )
-        parts.fill(self.ui.comparison, parts.row(self.ct, self.open_ct))
-        self.ct.connect("nodeActivated(vtkMRMLNode*)", lambda ct: self._start(self._compare(ct)))
+        self.ct_patient = parts.label()
+        parts.fill(self.ui.comparison, parts.column(parts.row(self.ct, self.open_ct), self.ct_patient))
+        self.ct.connect("nodeActivated(vtkMRMLNode*)", lambda ct: self.start(self._compare(ct)))
         self.ui.resetLandmarks.connect("clicked()", self._reset_landmarks)
 
     def show_content(self, content: dict[str, Any] | None) -> None:
@@ -34,7 +35,8 @@ class MriPanel(ShoulderPanel):
         self.ui.comparison.enabled = not self.work.running
         self.ui.synthetic.visible = bool(content and not any("synthetic" in note for note in content["notes"]))
         if content and not self.work.running:
-            self.ct.setCurrentNode(self.workflow.ct_of(self.volume))
+            self.ct.setCurrentNode(ct := self.workflow.ct_of(self.volume))
+            self.show_patient(self.ct_patient, ct)
             self.ui.resetLandmarks.enabled = self.pictures.side in self.workflow.arguments(self.volume)["landmarks"]
 
     def _drawing(self, look: bool) -> Steps[None]:
@@ -46,7 +48,7 @@ class MriPanel(ShoulderPanel):
         def steps() -> Steps[None]:
             yield from self._compare((yield from self._opened(folder, "CT")))
 
-        self._start(steps())
+        self.start(steps())
 
     def _compare(self, ct: Node | None) -> Steps[None]:
         yield from self.readiness.require()

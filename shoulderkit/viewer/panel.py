@@ -5,10 +5,7 @@ A module's .ui file orders the panel and adds its own widgets. Its empty widgets
 `resultsSection`, `correctionSection` and `exportSection` are shown once there is something for them.
 """
 
-import re
-import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,16 +26,20 @@ from shoulderkit.viewer.logic import ShoulderLogic
 from shoulderkit.viewer.rows import Row
 from shoulderkit.viewer.scene import landmarks, masks, nodes, overlays, results, shapes, volumes
 from shoulderkit.viewer.scene.nodes import Node
+from shoulderkit.viewer.scene.watch import Watch
 from shoulderkit.viewer.widgets import chooser, controls, parts
 from shoulderkit.viewer.widgets.correction import Correction
+from shoulderkit.viewer.widgets.export import Export
 from shoulderkit.viewer.widgets.numbers import Numbers
 from shoulderkit.viewer.widgets.pictures import Pictures
 from shoulderkit.viewer.widgets.readiness import Readiness
+from shoulderkit.viewer.widgets.recovery import offer_autosave
+from shoulderkit.viewer.widgets.remembered import Remembered
 from shoulderkit.viewer.widgets.worklist import Worklist
 from shoulderkit.worker import packages
 from shoulderkit.worker.steps import WAITING, Steps
 
-_SETTLE_MS = 150  # between an edit and measuring it
+_SETTLE_MS = 30  # between an edit and measuring it
 
 
 class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
@@ -85,7 +86,7 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     @property
     def idle(self) -> bool:
-        tasks = self.work, self.refreshing, self.drawing, self.saving, self.checking
+        tasks = self.work, self.refreshing, self.drawing, self.checking, application.autosaver().task
         return self.worklist.idle and not (self._settle.active or any(task.running for task in tasks))
 
     def setup(self) -> None:
@@ -93,13 +94,12 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.logic = self.logic_class()
         self.session, self.workflow = self.logic.session, self.logic.workflow
         self.volume: Node | None = None
-        self._entered = self._loading = False
+        self._entered = False
         self._result: Result | None = None  # whose constructions are on offer
-        self._watched: list[tuple[Node, int]] = []
+        self._watch, self._remembered = Watch(self.workflow.task, self.changed), Remembered(self.logic.getParameterNode)
         self._seen: set[str] = set()  # the volumes that are no news
-        self._restorers: list[Callable[[], None]] = []
         self.work, self.refreshing = Task(self._work_ended), Task(self._refresh_ended)
-        self.drawing, self.saving, self.checking = Task(self._report), Task(self._report), Task(self._report)
+        self.drawing, self.checking = Task(self._report), Task(self._report)
         self._settle = qt.QTimer()
         self._settle.setSingleShot(True)
         self._settle.setInterval(_SETTLE_MS)
@@ -119,7 +119,7 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.ui = slicer.util.childWidgetVariables(form)
         form.setMRMLScene(slicer.mrmlScene)
         self.inputs, self.activity = controls.Inputs(), controls.Activity()
-        self.export, self.settings = controls.Export(), controls.Settings()
+        self.export, self.settings = Export(self), controls.Settings()
         self.readiness = Readiness(self.workflow.task, self.activity, self.settings.gpu)
         self.numbers = Numbers(lambda side, row: self.pictures.explain(side, self.explained_by(row)))
         self.pictures = Pictures(lambda: self._draw(look=True))
@@ -129,8 +129,6 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         parts.fill(self.ui.flags, self.numbers.flags)
         parts.fill(self.ui.remarks, self.numbers.remarks)
         self.inputs.open.connect("clicked()", lambda: parts.with_folder(_("Open CD or folder"), self.open_folder))
-        self.export.button.connect("clicked()", lambda: parts.with_folder(_("Export to"), self.export_to))
-        self.export.seg.connect("clicked()", self._choose_seg)
         self.worklist = Worklist(self)
         self._column = column = form.layout()
         for section in (self.worklist.ui.section, self.worklist.ui.project):
@@ -140,26 +138,13 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.activity.cancel.connect("clicked()", self.work.cancel)
         self.inputs.volume.connect("currentNodeChanged(vtkMRMLNode*)", self._volume_chosen)
         self.settings.masks.connect("nodeActivated(vtkMRMLNode*)", self._masks_chosen)
-        self.settings.gpu.connect("clicked(bool)", lambda wanted: self._start(self.readiness.switch_gpu(wanted)))
+        self.settings.gpu.connect("clicked(bool)", lambda wanted: self.start(self.readiness.switch_gpu(wanted)))
         self.ui.correctionSection.connect("contentsCollapsed(bool)", self._correction_toggled)
         if self.workflow.modality != RADIOGRAPH:  # there it names one picture's side
-            self.remember("side", self.inputs.side, "currentIndex", "currentIndexChanged(int)")
-        self.remember("model", self.settings.model, "currentPath", "currentPathChanged(QString)")
+            self._remembered.add("side", self.inputs.side, "currentIndex", "currentIndexChanged(int)")
+        self._remembered.add("model", self.settings.model, "currentPath", "currentPathChanged(QString)")
         self.build_own()
         self._update()
-
-    def remember(self, key: str, widget: parts.Widget, attribute: str, signal: str) -> None:
-        """Keep a widget's value in the scene."""
-        default = getattr(widget, attribute)
-
-        def store() -> None:
-            if not self._loading:
-                nodes.set_data(self.logic.getParameterNode(), key, getattr(widget, attribute))
-
-        widget.connect(signal, store)
-        self._restorers.append(
-            lambda: setattr(widget, attribute, nodes.get_data(self.logic.getParameterNode(), key, default))
-        )
 
     # Entering, leaving, and following the scene
 
@@ -189,6 +174,7 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def _scene_closing(self, *_: object) -> None:
         self.worklist.flush()
         self._use(None)
+        application.autosaver().task.finish()
 
     def _scene_replaced(self, *_: object) -> None:
         if self._entered:
@@ -197,12 +183,7 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def _load(self) -> None:
         if self._entered:
             layouts.take(self.arrangement)  # a new scene brings its own
-        self._loading = True
-        try:
-            for restore in self._restorers:
-                restore()
-        finally:
-            self._loading = False
+        self._remembered.load()
         self._use(self._likeliest_volume())
         if self.volume:
             views.show_scan(self.volume)
@@ -232,19 +213,17 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def _use(self, volume: Node | None, keep_working: bool = False) -> None:
         if volume is not self.volume:
-            if self.volume and self.volume.GetScene() and self.readiness.installed and not slicer.mrmlScene.IsClosing():
-                self.saving.start(self.workflow.autosave(self.volume))
+            self._autosave()
             self.volume, self._result = volume, None
             for task in (self.refreshing, self.drawing, self.checking, *([] if keep_working else [self.work])):
                 task.cancel()
-            for notice in (self.activity.message, self.activity.offer, self.export.done):
-                notice.clear()
-            self.export.case.clear()
+            for shown in (self.activity.message, self.activity.offer, self.export):
+                shown.clear()
             views.hide_drawings()
             if volume:
                 self.logic.getParameterNode().SetNodeReferenceID("scan", volume.GetID())
         self.inputs.volume.setCurrentNode(volume)
-        self._watch()
+        self._watch.follow(self.volume)
         self._update()
         self.changed()
 
@@ -253,20 +232,6 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             masks.adopt(self.volume, node)
         self._update()
         self.changed()
-
-    def _watch(self) -> None:
-        for subject, tag in self._watched:
-            subject.RemoveObserver(tag)
-        watched: list[tuple[Node, Any]] = []
-        if volume := self.volume:
-            watched.append((volume, volume.TransformModifiedEvent))
-            if node := masks.segmentation_of(volume):
-                edits = ("SourceRepresentationModified", "SegmentModified", "SegmentRemoved", "SegmentAdded")
-                watched += [(node, getattr(slicer.vtkSegmentation, event)) for event in edits]
-                watched += [(node, node.TransformModifiedEvent), (node, node.DisplayModifiedEvent)]
-            for node in landmarks.lists(volume, self.workflow.task).values():
-                watched += [(node, node.PointModifiedEvent), (node, node.PointEndInteractionEvent)]
-        self._watched = [(node, node.AddObserver(event, self.changed)) for node, event in watched]
 
     def changed(self, *_: object) -> None:
         """Something that the numbers depend on may have changed."""
@@ -283,14 +248,20 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._seen = {one.GetID() for one in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")}
         if self.volume and self.volume.GetScene() is None:
             self._use(None)
-        self._watch()
-        ready = self.volume and self.workflow.takes(self.volume) and self.workflow.is_ready(self.volume)
-        if ready and self.readiness.installed and not self.work.running:
-            if self._entered and not self.refreshing.running:
-                self._keep_current()
-            if not self.saving.running:
-                self.saving.start(self.workflow.autosave(self.volume))
+        self._watch.follow(self.volume)
+        if self._entered and self._is_ready() and not (self.work.running or self.refreshing.running):
+            self._keep_current()
+        self._autosave()
         self._update()
+
+    def _is_ready(self) -> bool:
+        """Whether the worker can take the scan as it is."""
+        fits = self.volume and self.volume.GetScene() and self.workflow.takes(self.volume)
+        return bool(fits and self.readiness.installed and self.workflow.is_ready(self.volume))
+
+    def _autosave(self) -> None:
+        if self._is_ready():
+            application.autosaver().note(self.volume, self.workflow.modality, self._report)
 
     def _keep_current(self) -> None:
         if self.workflow.is_stale(self.volume):
@@ -304,25 +275,17 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     # What the user asks for
 
     def open_folder(self, folder: Path) -> None:
-        self._start(self._open(folder))
+        self.start(self._open(folder))
 
     def apply(self) -> None:
-        self._start(self._apply())
+        self.start(self._apply())
 
     def export_to(self, parent: Path) -> None:
-        """Into a new folder, so that no export ever replaces another."""
-        case = self.export.case.text.strip() or None
-        name = re.sub(r"[^\w-]+", "_", case or "shoulder")[:60]
-        self._start(self._export(parent / f"{name}-{self.workflow.task}-{time.strftime('%Y%m%d-%H%M%S')}", case))
+        self.export.to_folder(parent)
 
-    def _choose_seg(self) -> None:
-        assert self.volume
-        source, series = self.session.sources.get(self.volume.GetID()) or (
-            parts.choose_folder(_("The scan's DICOM folder")),
-            None,
-        )
-        if source and (file := parts.choose_new_file(_("Save as DICOM SEG"), "shoulder.dcm")):
-            self._start(self._export_seg(source=Path(source), series=series, out=Path(file)))
+    def measure_again(self) -> Steps[None]:
+        self._result = yield from self.workflow.refresh(self.volume, self.activity.progress)
+        self._draw(look=True)
 
     def correct(self, volume: Node) -> None:
         """Show that scan with the editor open."""
@@ -341,13 +304,13 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def require_packages(self, train: bool = False) -> Steps[None]:
         """For a section's own task. The question and the progress show where those of Apply do."""
         if packages.missing(self.session.packages, train=train):
-            self._start(self.readiness.require(train=train))
+            self.start(self.readiness.require(train=train))
             while self.work.running:
                 yield WAITING
             if packages.missing(self.session.packages, train=train):
                 raise Cancelled
 
-    def _start(self, steps: Steps[Any]) -> None:
+    def start(self, steps: Steps[Any]) -> None:
         self.refreshing.cancel()
         self.activity.message.clear()
         self.activity.progress(0, _("Starting"))
@@ -395,31 +358,6 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         question = _("You have corrected these masks. Running the model again would replace your corrections.")
         return (yield from self.activity.ask(question, keep, replace)) == replace
 
-    def _export(self, folder: Path, case: str | None) -> Steps[None]:
-        self.export.done.clear()
-        yield from self.readiness.require()
-        yield from self.workflow.export(self.volume, folder, case, self.activity.progress)
-        targets = {_("Open the report"): folder / "report.html", _("Show the folder"): folder}
-        actions = {name: partial(parts.open_file, path) for name, path in targets.items()}
-        self.export.done.show(_("Exported to {folder}").format(folder=folder.name), "news", actions)
-
-    def _export_seg(self, **options: Any) -> Steps[None]:
-        self.export.done.clear()
-        yield from self.readiness.require()
-        export = partial(self.workflow.export_seg, self.volume, self.activity.progress, **options)
-        if not (yield from export()):
-            stop, go_on = _("Cancel"), _("It is the same scan")
-            question = _(
-                "No series in that folder has this scan's voxels. Is it the same patient's, and the same scan?"
-            )
-            if (yield from self.activity.ask(question, stop, go_on)) == stop:
-                return
-            yield from export(resample=True)
-        actions = {_("Show the folder"): partial(parts.open_file, options["out"].parent)}
-        self.export.done.show(
-            _("Exported {file}, which names the patient.").format(file=options["out"].name), "news", actions
-        )
-
     def _move_piece(self, point: np.ndarray, segment_id: str) -> None:
         def steps() -> Steps[None]:
             assert self.correction
@@ -430,7 +368,7 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             before = self.correction.editor.saveStateForUndo
             yield from self.workflow.move_piece(self.volume, point, names[segment_id], before)
 
-        self._start(steps())
+        self.start(steps())
 
     # What happens by itself
 
@@ -438,26 +376,8 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         """Fill the status line, and look for corrections that a crash left."""
         yield from self.readiness.check()
         self.changed()
-        if (
-            self.volume
-            and self.readiness.installed
-            and (autosave := (yield from self.workflow.find_autosave(self.volume)))
-        ):
-
-            def restore() -> Steps[None]:
-                yield from self.workflow.restore(self.volume, autosave)
-                self.activity.offer.clear()
-                self._result = yield from self.workflow.refresh(self.volume, self.activity.progress)
-                self._draw(look=True)
-
-            def discard() -> None:
-                self.workflow.discard(autosave)
-                self.activity.offer.clear()
-
-            when = time.strftime("%Y-%m-%d %H:%M", time.localtime(autosave.time))
-            text = _("Corrections to this scan were saved automatically on {when}.").format(when=when)
-            actions = {_("Restore them"): lambda: self._start(restore()), _("Delete them"): discard}
-            self.activity.offer.show(text, "news", actions)
+        if self._is_ready():
+            yield from offer_autosave(self)
 
     def _refresh(self) -> Steps[None]:
         self._result = yield from self.workflow.refresh(self.volume)
@@ -486,8 +406,7 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         volume = self.volume if self.volume and self.volume.GetScene() else None
         busy, segmentation = self.work.running, masks.segmentation_of(volume) if volume else None
         content = results.content(volume, self.workflow.task) if segmentation else None
-        self.inputs.patient.text = self.session.patients.get(volume.GetID(), "") if volume else ""
-        self.inputs.patient.visible = bool(self.inputs.patient.text)
+        self.show_patient(self.inputs.patient, volume)
         self.settings.masks.setCurrentNode(segmentation)
         self.activity.set_busy(busy)
         self.activity.apply.enabled = self.settings.masks.enabled = volume is not None
@@ -510,6 +429,10 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         if self.correction:
             self.correction.attach(volume if editing else None)
             self.correction.widget.enabled = not busy
+
+    def show_patient(self, label: parts.Widget, volume: Node | None) -> None:
+        label.text = self.session.patients.get(volume.GetID(), "") if volume else ""
+        label.visible = bool(label.text)
 
     def _correction_toggled(self, collapsed: bool) -> None:
         if self.volume and not collapsed:

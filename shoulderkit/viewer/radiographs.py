@@ -9,7 +9,7 @@ import numpy as np
 
 from shoulderkit.anatomy.radiograph_constructions import construct
 from shoulderkit.anatomy.radiograph_definitions import LANDMARKS, MEASUREMENTS
-from shoulderkit.anatomy.radiograph_measures import measure
+from shoulderkit.anatomy.radiograph_measures import measure, withhold_bands
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.radiograph import RADIOGRAPH, STRUCTURES, Radiograph, pixel_size, to_lps, to_pixels
 from shoulderkit.imaging.scan import Scan
@@ -17,7 +17,8 @@ from shoulderkit.imaging.segmentation import Segment, Segmentation
 from shoulderkit.imaging.volume import Volume
 from shoulderkit.pipelines.options import Options
 from shoulderkit.result import Construction, Result, Shoulder
-from shoulderkit.studies.annotate.records import Landmarks
+from shoulderkit.studies.annotate.records import Landmarks, untouched
+from shoulderkit.viewer import autosaves
 from shoulderkit.viewer.scene import landmarks, masks, nodes, pictures, results, volumes
 from shoulderkit.viewer.scene.nodes import Node
 from shoulderkit.viewer.workflow import Workflow
@@ -43,7 +44,7 @@ class Radiographs(Workflow):
 
     def working(self, volume: Node) -> Steps[Node]:
         if not _is_read(volume):
-            volume = yield from self._on(volume, self._reread(volume))
+            volume = yield from nodes.while_in_scene(volume, self._reread(volume))
         return (yield from super().working(volume))
 
     def working_copy(self, volume: Node) -> Node:
@@ -77,7 +78,10 @@ class Radiographs(Workflow):
         return own
 
     def arguments(self, volume: Node) -> dict[str, Any]:
-        return {"landmarks": self.manual(volume), "side": nodes.get_data(volume, "Side")}
+        """In a labelling project all landmarks are given, and `proposed` names those that the user has not moved."""
+        own = self.manual(volume)
+        proposed = untouched(own, nodes.get_data(volume, "Proposed", {}))
+        return {"landmarks": own, "proposed": proposed, "side": nodes.get_data(volume, "Side")}
 
     def set_side(self, volume: Node, side: str | None) -> None:
         """Kept with the picture, so that one patient's side is never taken for the next one's."""
@@ -114,6 +118,7 @@ class Radiographs(Workflow):
         masks.update(node, Segmentation(volumes.grid_of(volume), {n: s for n, s in _EMPTY.items() if n not in known}))
         for one in masks.segment_ids(node).values():
             node.GetDisplayNode().SetSegmentOpacity2DFill(one, _FILL)
+        autosaves.start_from(self.session, volume)
 
     def present(self, volume: Node, result: Result) -> Steps[None]:
         self.allow_drawing(volume)
@@ -136,7 +141,9 @@ class Radiographs(Workflow):
         now = measure(points, pixel_size(last.scan), last.scan.calibration)
         now.measurements |= {name: one for name, one in before.measurements.items() if name not in MEASUREMENTS}
         now.missing = {name: before.missing.get(name, why) for name, why in now.missing.items()}
-        now.flags, now.manual = before.flags, list(own)
+        proposed = self.arguments(volume)["proposed"]
+        now.flags, now.manual = before.flags, [name for name in own if name not in proposed]
+        withhold_bands(now)
         result = replace(last, shoulders={side: now}, constructions={side: construct(last.scan, now)})
         results.store(volume, result, results.options(volume, self.task))
         return result

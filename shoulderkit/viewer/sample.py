@@ -28,7 +28,7 @@ def load_demo(name: str = NAME) -> Node:
     return volume
 
 
-def register(thumbnail: str, name: str = NAME) -> None:
+def register(thumbnail: str, name: str) -> None:
     from SampleData import SampleDataLogic
 
     SampleDataLogic.registerCustomSampleDataSource(

@@ -41,6 +41,7 @@ class Session:
         self._python = python
         self.workers: weakref.WeakSet[Worker] = weakref.WeakSet()  # all that need tending
         self.worker = self.new_worker()
+        self.scribe = self.new_worker()  # so that no autosave waits for a measurement, nor that for an autosave
         self.sources: dict[str, tuple[Path, int | None]] = {}  # by volume ID: its DICOM folder and series number
         self.labelled: dict[str, tuple[str, ...]] = {}  # by volume ID: the structures that a labelling project keeps
         self.patients: dict[str, str] = {}  # by volume ID, for the screen; never put in the scene
@@ -64,17 +65,29 @@ class Session:
         for worker in list(self.workers):
             worker.tend()
 
+    def close(self) -> None:
+        self.scribe.close()
+        self.worker.close()
+
+    def forget_removed(self) -> None:
+        """A scene that is added later may bring another patient under the ID of a node that was removed."""
+        for known in (self.patients, self.sources, self.labelled, self.autosaved, self.tokens):
+            for key in [key for key in known if self.scene.GetNodeByID(key) is None]:
+                del known[key]
+
     def forget(self) -> None:
         """When the scene closes."""
         for known in (self.patients, self.sources, self.labelled, self.autosaved, self.tokens, self._voxels):
             known.clear()
         self.measured = self.result = None
 
-    def job(self, name: str, volume: Node, progress: Progress = silent, /, **arguments: Any) -> Steps[Any]:
+    def job(
+        self, name: str, volume: Node, progress: Progress = silent, /, worker: Worker | None = None, **arguments: Any
+    ) -> Steps[Any]:
         """Run a job of `shoulderkit.worker` that takes this volume as its `scan`."""
         voxels = yield from self._written(volume, "")
         scan = volumes.describe(volume, voxels.path)
-        return (yield from self.worker.call(f"shoulderkit.worker.{name}", progress, scan=scan, **arguments))
+        return (yield from (worker or self.worker).call(f"shoulderkit.worker.{name}", progress, scan=scan, **arguments))
 
     def file_of(self, volume: Node, use: str) -> Steps[ScanFile]:
         """Of a job's second scan. It lasts until another takes that `use`."""

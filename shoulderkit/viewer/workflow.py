@@ -1,10 +1,9 @@
 """What a module does to a scene, without any window. A module's own needs go in a subclass."""
 
-import shutil
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,13 +15,12 @@ from shoulderkit.pipelines.options import Options
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.result import Result
 from shoulderkit.studies.annotate.records import Landmarks
+from shoulderkit.viewer import autosaves
 from shoulderkit.viewer.scene import masks, nodes, results, shapes, volumes
 from shoulderkit.viewer.scene.nodes import Node
 from shoulderkit.viewer.session import Session
-from shoulderkit.worker.parcels import Autosave, Masks, is_among
-from shoulderkit.worker.steps import Steps, guarded
-
-T = TypeVar("T")
+from shoulderkit.worker.parcels import Masks, is_among
+from shoulderkit.worker.steps import Steps
 
 
 class _State(NamedTuple):
@@ -93,11 +91,11 @@ class Workflow:
         may_replace: Callable[[], Steps[bool]] | None = None,
     ) -> Steps[Result]:
         """Predict and measure. Corrected masks are measured as they are, unless `may_replace` says otherwise."""
-        return self._on(volume, self._apply(volume, options, progress, may_replace))
+        return nodes.while_in_scene(volume, self._apply(volume, options, progress, may_replace))
 
     def refresh(self, volume: Node, progress: Progress = silent) -> Steps[Result]:
         """Measure the masks as they are now, with the options of the last Apply."""
-        return self._on(volume, self._measure(volume, results.options(volume, self.task), progress))
+        return nodes.while_in_scene(volume, self._measure(volume, results.options(volume, self.task), progress))
 
     def is_stale(self, volume: Node) -> bool:
         return masks.segmentation_of(volume) is not None and self.session.measured != self._state(volume)
@@ -105,12 +103,12 @@ class Workflow:
     def export(self, volume: Node, folder: Path, case: str | None = None, progress: Progress = silent) -> Steps[None]:
         options = replace(results.options(volume, self.task), case=case)
         measuring = self._measuring(volume, options, self._masks(volume))
-        return self._on(volume, self._job("jobs:export", volume, progress, folder=folder, **measuring))
+        return nodes.while_in_scene(volume, self._job("jobs:export", volume, progress, folder=folder, **measuring))
 
     def export_seg(self, volume: Node, progress: Progress = silent, **options: Any) -> Steps[bool]:
         """`options` are those of `shoulderkit.export`. False if the scan is not on the grid of the source."""
         scan = {"grid": volumes.grid_of(volume), "own_frame": volumes.own_frame(volume), "masks": self._masks(volume)}
-        return self._on(
+        return nodes.while_in_scene(
             volume, self.session.worker.call("shoulderkit.worker.jobs:export_seg", progress, **scan, **options)
         )
 
@@ -120,61 +118,14 @@ class Workflow:
         job = self.session.job(
             "jobs:move_piece", volume, masks=self._masks(volume), point=point, target=target, modality=self.modality
         )
-        changed = yield from self._on(volume, job)
-        self._require_unchanged(volume, revision)
+        changed = yield from nodes.while_in_scene(volume, job)
+        masks.require_unchanged(volume, revision)
         before()
         masks.update(masks.segmentation_of(volume), changed)
-
-    def autosave(self, volume: Node) -> Steps[None]:
-        """Save what was edited since the first call for this segmentation."""
-        saved, node = self.session.autosaved, masks.segmentation_of(volume)
-        if volume.GetID() in self.session.labelled:
-            return
-        while node and (revision := masks.revision(volume)) != saved.setdefault(node.GetID(), revision):
-            if now := masks.read(volume):
-                yield from self._on(volume, self._autosave_job("save", volume, masks=now))
-            saved[node.GetID()] = revision
-
-    def find_autosave(self, volume: Node) -> Steps[Autosave | None]:
-        if (
-            not self.is_ready(volume)
-            or volume.GetID() in self.session.labelled
-            or not any(self.session.autosaves.glob("*"))
-        ):
-            return None
-        return (yield from self._on(volume, self._autosave_job("find", volume, masks=masks.read(volume))))
-
-    def restore(self, volume: Node, autosave: Autosave) -> Steps[None]:
-        """Corrections that the scene holds now keep their own autosave."""
-        yield from self.autosave(volume)
-        revision = masks.revision(volume)
-        job = self.session.job("autosave:restore", volume, folder=autosave.folder, modality=self.modality)
-        current, original, origin = yield from self._on(volume, job)
-        self._require_unchanged(volume, revision)
-        if original:
-            masks.write(volume, original, masks.ORIGINAL)
-        else:
-            nodes.remove(nodes.find(volume, masks.ORIGINAL))
-        node = masks.write(volume, current)
-        masks.set_origin(volume, origin.get("models", {}), origin.get("uncertain", []))
-        self.session.tokens[node.GetID()] = autosave.folder.name.rpartition("-")[2]
-        results.forget(volume)
-
-    def discard(self, autosave: Autosave) -> None:
-        shutil.rmtree(autosave.folder, ignore_errors=True)
 
     def _job(self, name: str, volume: Node, progress: Progress, **job: Any) -> Steps[Any]:
         """One that runs the pipeline."""
         return self.session.job(name, volume, progress, **job)
-
-    def _autosave_job(self, name: str, volume: Node, **arguments: Any) -> Steps[Any]:
-        node = masks.segmentation_of(volume)
-        place = {
-            "home": self.session.autosaves,
-            "token": self.session.tokens[node.GetID() if node else ""],
-            "modality": self.modality,
-        }
-        return self.session.job(f"autosave:{name}", volume, **place, **arguments)
 
     def _apply(
         self, volume: Node, options: Options, progress: Progress, may_replace: Callable[[], Steps[bool]] | None
@@ -200,7 +151,7 @@ class Workflow:
                 return (yield from self._measure(volume, options, progress))
         measuring = self.predicting(volume, options)
         result = yield from self._job("jobs:measure", volume, portion(progress, 0.03, 0.95), **measuring)
-        self._require_unchanged(volume, state.masks)
+        masks.require_unchanged(volume, state.masks)
         if state.scan != self._state(volume).scan:
             raise RefusedInput("The scan was changed or moved while the model ran; press Apply again.")
         given = {one.name for one in measuring["masks"].current} if measuring["masks"] else set()
@@ -227,6 +178,7 @@ class Workflow:
         finally:  # even when cancelled, or the masks would pass for corrected
             if volume.GetScene() and not volume.GetScene().IsClosing():
                 masks.write(volume, made, masks.ORIGINAL, side, self.structures)
+                autosaves.start_from(self.session, volume)
         yield None
 
     def _measure(self, volume: Node, options: Options, progress: Progress) -> Steps[Result]:
@@ -284,16 +236,3 @@ class Workflow:
             nodes.get_data(volume, "PixelSize"),
         )
         return _State(self.task, volume.GetID(), scan, masks.revision(volume), self.arguments(volume))
-
-    def _require_unchanged(self, volume: Node, revision: Hashable) -> None:
-        if masks.revision(volume) != revision:
-            raise RefusedInput("The masks were edited in the meantime, so they were left as they are; try again.")
-
-    def _on(self, volume: Node, steps: Steps[T]) -> Steps[T]:
-        """Steps that end quietly if their volume leaves the scene."""
-
-        def check() -> None:
-            if volume.GetScene() is None:
-                raise Cancelled
-
-        return guarded(steps, check)

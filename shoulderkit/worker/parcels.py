@@ -56,6 +56,10 @@ class Masks:
     origin: dict[str, Any] = field(default_factory=dict)  # the model's `models` and `uncertain`
 
 
+Marks = dict[str, dict[str, Any]]
+"""By task and side, as "stage.right": the user's own `points` by name, and `walch` type."""
+
+
 @dataclass(frozen=True, eq=False)
 class OtherScan:
     """A CT to compare with."""

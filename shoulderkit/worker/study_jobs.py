@@ -11,7 +11,7 @@ from shoulderkit.imaging.volume import Grid
 from shoulderkit.progress import Progress
 from shoulderkit.studies.study import approve
 from shoulderkit.studies.study.folder import MASK, Study
-from shoulderkit.worker.inputs import differ, load_mask
+from shoulderkit.worker.inputs import differ, load_mask, scan_file
 from shoulderkit.worker.parcels import Drawn, ScanFile
 
 
@@ -19,9 +19,7 @@ def open_case(study: Path, case: str, path: Path, progress: Progress) -> tuple[S
     own = Study(study)
     row = own.case(own.number_of(case))
     scan = read_scan(row.required_path("scan"), "CT", row.series, progress)
-    scan.volume.array.tofile(path)
-    facts = {name: value for name, value in vars(scan).items() if name != "volume"}
-    return ScanFile(path, scan.volume.array.dtype, scan.volume.grid, facts), _stored(own, case, scan.volume.grid)
+    return scan_file(scan, path), _stored(own, case, scan.volume.grid)
 
 
 def approve_as_shown(

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 import slicer
 
+from shoulderkit.anatomy.vocabulary import vocabulary
 from shoulderkit.imaging.volume import moved
 from shoulderkit.result import Construction
 from shoulderkit.viewer.scene import nodes
 from shoulderkit.viewer.scene.nodes import Node
+from shoulderkit.worker.parcels import Marks
 
-LANDMARKS = "landmarks."
+LANDMARKS, WALCH = "landmarks.", "Walch"
 _MOVED_MM = 0.01
 _AUTOMATIC, _MANUAL = (1.0, 0.42, 0.42), (1.0, 0.85, 0.1)
 
@@ -50,6 +52,25 @@ def manual(node: Node) -> dict[str, list[float]]:
         for name, point in points.items()
         if placed[name] is None or np.linalg.norm(np.subtract(point, placed[name])) > _MOVED_MM
     }
+
+
+def marks(volume: Node) -> Marks:
+    """All that the user has set in any module."""
+    found = {
+        role.removeprefix(LANDMARKS): {"points": manual(node), "walch": nodes.get_data(node, WALCH)}
+        for role, node in nodes.by_role(volume, LANDMARKS).items()
+    }
+    return {key: own for key, own in found.items() if any(own.values())}
+
+
+def add_marks(volume: Node, given: Marks) -> None:
+    for key, own in given.items():
+        task, _, side = key.partition(".")
+        node = point_list(volume, task, side)
+        for name, point in own["points"].items():
+            place(node, name, vocabulary(task).landmarks.get(name, name), point)
+        if own["walch"]:
+            nodes.set_data(node, WALCH, own["walch"])
 
 
 def show(node: Node, points: Mapping[str, list[float]], labels: Mapping[str, str]) -> None:

@@ -80,9 +80,9 @@ def _layer(image: Any, to_lps: np.ndarray) -> Volume:
     return Volume(voxels(image), affine[:, KJI])
 
 
-def revision(volume: Node) -> Hashable:
+def revision(volume: Node, role: str = CURRENT) -> Hashable:
     """Changes whenever a voxel, a name or the place of the segmentation does."""
-    if (node := segmentation_of(volume)) is None:
+    if (node := nodes.find(volume, role)) is None:
         return None
     segmentation = node.GetSegmentation()
     segments = [segmentation.GetSegment(one) for one in segmentation.GetSegmentIDs()]
@@ -90,6 +90,11 @@ def revision(volume: Node) -> Hashable:
     times = tuple(source.GetMTime() if source else 0 for source in sources)
     place = None if nodes.is_warped(node) else nodes.to_lps(node).tobytes()
     return node.GetID(), tuple((segment.GetName(), _coded(segment)) for segment in segments), times, place
+
+
+def require_unchanged(volume: Node, before: Hashable) -> None:
+    if revision(volume) != before:
+        raise RefusedInput("The masks were edited in the meantime, so they were left as they are; try again.")
 
 
 def write(

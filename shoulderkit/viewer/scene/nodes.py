@@ -5,15 +5,17 @@ volume's own transform, and so move with it.
 """
 
 import json
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import slicer
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
-from shoulderkit.errors import RefusedInput
+from shoulderkit.errors import Cancelled, RefusedInput
 from shoulderkit.imaging.frames import RAS_TO_LPS
+from shoulderkit.worker.steps import Steps, guarded
 
+T = TypeVar("T")
 Node = Any
 _ROLE, _SCAN = "Shoulder.Role", "ShoulderScan"
 
@@ -28,6 +30,16 @@ def all_owned(scene: Any) -> list[tuple[Node, Node, str]]:
     """Each of our nodes, with its volume and its role; of a node and its clone, the clone comes first."""
     nodes = [node for node in scene.GetNodes() if node.GetAttribute(_ROLE)]
     return [(node, node.GetNodeReference(_SCAN), node.GetAttribute(_ROLE)) for node in reversed(nodes)]
+
+
+def while_in_scene(volume: Node, steps: Steps[T]) -> Steps[T]:
+    """Steps that end quietly if their volume leaves the scene."""
+
+    def check() -> None:
+        if volume.GetScene() is None:
+            raise Cancelled
+
+    return guarded(steps, check)
 
 
 def owner_of(node: Node) -> Node | None:

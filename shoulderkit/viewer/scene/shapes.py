@@ -4,6 +4,7 @@ The 3D view shows these and not Slicer's own surface of a segment, which is smoo
 after every stroke.
 """
 
+import zlib
 from collections.abc import Mapping
 
 import numpy as np
@@ -35,10 +36,14 @@ def show_surfaces(volume: Node, surfaces: Mapping[str, Surface]) -> Steps[None]:
         if role.removeprefix(SURFACE) not in surfaces:
             nodes.remove(node)
     for name, surface in surfaces.items():
-        is_new = nodes.find(volume, SURFACE + name) is None
-        display = _model(volume, SURFACE + name, f"{name} surface", _shaded(volume, surface)).GetDisplayNode()
-        if is_new:
-            display.SetColor(*np.divide(colour_of(name), 255))
+        earlier = nodes.find(volume, SURFACE + name)
+        key = zlib.crc32(nodes.to_lps(volume).tobytes(), zlib.crc32(np.ascontiguousarray(surface.vertices).data))
+        if nodes.get_data(earlier, "Mesh") == key:  # a stroke changes one bone
+            continue
+        node = _model(volume, SURFACE + name, f"{name} surface", _shaded(volume, surface))
+        nodes.set_data(node, "Mesh", key)
+        if earlier is None:
+            node.GetDisplayNode().SetColor(*np.divide(colour_of(name), 255))
         yield None
 
 
@@ -170,8 +175,12 @@ def _model(volume: Node, role: str, name: str, mesh: vtkPolyData) -> Node:
 
 
 def _shaded(volume: Node, surface: Surface) -> vtkPolyData:
+    return shaded(surface.transformed(np.linalg.inv(nodes.to_lps(volume))))
+
+
+def shaded(surface: Surface) -> vtkPolyData:
     normals = vtkTriangleMeshPointNormals()
-    normals.SetInputData(to_polydata(surface.transformed(np.linalg.inv(nodes.to_lps(volume)))))
+    normals.SetInputData(to_polydata(surface))
     normals.Update()
     return normals.GetOutput()
 

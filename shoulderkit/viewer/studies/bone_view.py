@@ -5,13 +5,12 @@ from collections.abc import Mapping
 import ctk
 import numpy as np
 import qt
-from vtkmodules.vtkFiltersCore import vtkTriangleMeshPointNormals
 from vtkmodules.vtkInteractionStyle import vtkInteractorStyleTrackballCamera
 from vtkmodules.vtkRenderingCore import vtkActor, vtkPolyDataMapper
 
-from shoulderkit.imaging.polydata import to_polydata
 from shoulderkit.imaging.surface import Surface
 from shoulderkit.studies.study.bones import LOOK
+from shoulderkit.viewer.scene.shapes import shaded
 
 _BACKGROUND = "#1c212b"
 _CAMERA_MM = 600.0
@@ -40,10 +39,7 @@ class BoneView:
         for name, actor in self.actors.items():
             actor.SetVisibility(name in bones)
             if name in bones:
-                normals = vtkTriangleMeshPointNormals()
-                normals.SetInputData(to_polydata(bones[name]))
-                normals.Update()
-                actor.GetMapper().SetInputData(normals.GetOutput())
+                actor.GetMapper().SetInputData(shaded(bones[name]))
         if bones:
             self._lateral = -np.sign(bones["scapula"].vertices[:, 0].sum())
         self.turn_to(0)

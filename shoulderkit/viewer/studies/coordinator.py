@@ -1,12 +1,10 @@
 """What the coordinator's panels of a study and of a review share. Each button runs one step in the worker."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any, ClassVar
 
-import ctk
 import qt
 import slicer
 from slicer.i18n import tr as _
@@ -20,37 +18,6 @@ from shoulderkit.viewer.widgets.readiness import Readiness
 from shoulderkit.worker.steps import Steps
 
 _ROWS = 7  # of a table, before it scrolls
-
-
-def section(title: str, *widgets: parts.Widget, kind: Any = ctk.ctkCollapsibleButton) -> parts.Widget:
-    made = kind()
-    made.setProperty("text" if kind is ctk.ctkCollapsibleButton else "title", title)
-    layout = qt.QVBoxLayout(made)
-    for widget in widgets:
-        layout.addWidget(widget)
-    made.collapsed = True
-    return made
-
-
-def path_field(filters: int, hint: str) -> parts.Widget:
-    field = ctk.ctkPathLineEdit()
-    field.filters, field.showHistoryButton = filters, False
-    field.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
-    field.findChild(qt.QLineEdit).placeholderText = hint
-    return field
-
-
-def text_field(hint: str) -> parts.Widget:
-    field = qt.QLineEdit()
-    field.placeholderText = hint
-    return field
-
-
-def number_field(value: int = 0, least: int = 0, when_least: str = "") -> parts.Widget:
-    field = qt.QSpinBox()
-    field.setRange(least, 999_999)
-    field.value, field.specialValueText = value, when_least
-    return field
 
 
 def choose_answers() -> Sequence[str]:
@@ -71,7 +38,7 @@ class Coordinator:
         self.name, self.notes = parts.label(), parts.label()
         self.cases, self.people = _table(), _table()
         self.create = self.folder_button(_("Create in an empty folder…"), self._create)
-        self.new = section(_("New"), form, self.create, kind=ctk.ctkCollapsibleGroupBox)
+        self.new = parts.section(_("New"), form, self.create, inner=True)
         self.open = self.folder_button(_("Open one that exists…"), self.use)
         self.pack = parts.button(_("Write packs"), _("All that are due."), self._pack)
         self.collect = parts.button(_("Collect answers…"), _("The files that came back."), self._collect)
@@ -94,11 +61,7 @@ class Coordinator:
         raise NotImplementedError
 
     def folder_button(self, text: str, action: Callable[[Path], None]) -> parts.Widget:
-        def choose() -> None:
-            if folder := parts.choose_folder(text.rstrip("…")):
-                action(Path(folder))
-
-        return parts.button(text, "", choose)
+        return parts.button(text, "", lambda: parts.with_folder(text.rstrip("…"), action))
 
     def use(self, folder: Path) -> None:
         self.folder = folder
@@ -149,8 +112,7 @@ class Coordinator:
     def _tell(self, step: str, actions: dict[str, Path], text: str = "", /, **arguments: Any) -> None:
         def steps() -> Steps[None]:
             outcome = yield from self.call(step, **arguments)
-            opening = {name: partial(parts.open_file, path) for name, path in actions.items()}
-            self.activity.offer.show(text or "\n".join(outcome.notes), "news", opening)
+            self.activity.offer.show(text or "\n".join(outcome.notes), "news", parts.openers(actions))
 
         self.start(steps())
 

@@ -1,7 +1,6 @@
 """What readers and reviewers share: opening a pack, where their answers are kept, and sending those back."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import qt
@@ -33,7 +32,7 @@ def save_answers(answers: Answers, notice: Notice, parent: parts.Widget) -> None
     if target := choose_target(parent, answers.path.name):
         answers.export(Path(target))
         text = _("Send {file} to the coordinator.").format(file=Path(target).name)
-        notice.show(text, "news", {_("Show the folder"): partial(parts.open_file, Path(target).parent)})
+        notice.show(text, "news", parts.openers({_("Show the folder"): Path(target).parent}))
 
 
 def attempt(action: Callable[[], object], notice: Notice) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import ctk
 import qt
 from slicer.i18n import tr as _
 
@@ -14,7 +13,7 @@ from shoulderkit.studies.desk import Status
 from shoulderkit.studies.review.intake import MARGINS
 from shoulderkit.viewer import application
 from shoulderkit.viewer.studies import exchange
-from shoulderkit.viewer.studies.coordinator import Coordinator, number_field, path_field, section, text_field
+from shoulderkit.viewer.studies.coordinator import Coordinator
 from shoulderkit.viewer.studies.reviewer import ReviewerPanel
 from shoulderkit.viewer.widgets import parts
 from shoulderkit.viewer.widgets.notice import Notice
@@ -27,8 +26,8 @@ class ReviewSection:
         self.reviewer: ReviewerPanel | None = None
         self.message, self.coordinator, self._place = Notice(), ReviewCoordinator(structures), parts.column()
         self.open = parts.button(_("Open a pack…"), _("Choose a file that the coordinator sent you."), self._choose)
-        self.coordinating = section(_("Coordinate a review"), self.coordinator.widget, kind=ctk.ctkCollapsibleGroupBox)
-        self.widget = section(_("Expert review"), self.open, self.message.widget, self._place, self.coordinating)
+        self.coordinating = parts.section(_("Coordinate a review"), self.coordinator.widget, inner=True)
+        self.widget = parts.section(_("Expert review"), self.open, self.message.widget, self._place, self.coordinating)
 
     def _choose(self) -> None:
         if path := exchange.choose_pack():
@@ -47,17 +46,21 @@ class ReviewCoordinator(Coordinator):
     kind = "review"
 
     def __init__(self, structures: Sequence[str]) -> None:
-        self.table = path_field(ctk.ctkPathLineEdit.Files, _("A table, or a project's project.json"))
+        self.table = parts.path_field(_("A table, or a project's project.json"))
         self.waiting = qt.QCheckBox(_("Only what waits for a surgeon"))
         self.structures = {name: qt.QCheckBox(name.capitalize()) for name in STRUCTURES}
         for name in structures:
             self.structures[name].checked = True
-        self.reviewers = text_field(_("Names, with commas between"))
-        self.per_case, self.count, self.seed = number_field(2, 2), number_field(when_least=_("All")), number_field()
+        self.reviewers = parts.text_field(_("Names, with commas between"))
+        self.per_case, self.count, self.seed = (
+            parts.number_field(2, 2),
+            parts.number_field(when_least=_("All")),
+            parts.number_field(),
+        )
         self.margins = {name: qt.QDoubleSpinBox() for name in MARGINS}
         for name, field in self.margins.items():
             field.prefix, field.value = f"{name.replace('_', ' ')} ", MARGINS[name]
-        self.model = path_field(ctk.ctkPathLineEdit.Dirs, _("The shipped model"))
+        self.model = parts.path_field(_("The shipped model"), folders=True)
         form = parts.form(
             (_("Cases:"), parts.column(self.table, self.waiting)),
             (_("Structures:"), parts.column(*self.structures.values())),
@@ -69,7 +72,7 @@ class ReviewCoordinator(Coordinator):
             (_("Model:"), self.model),
         )
         self.prepare = parts.button(_("Go on preparing"), "", lambda: self.run("prepare", device=application.device()))
-        self.annotator = text_field(_("Annotator for the corrections (optional)"))
+        self.annotator = parts.text_field(_("Annotator for the corrections (optional)"))
         self.export = self.folder_button(_("Export masks…"), lambda folder: self.run("export", out=folder))
         super().__init__(form, self.prepare, parts.row(self.annotator, self.export))
 

@@ -73,7 +73,9 @@ class ReviewerPanel:
         self.solid.checked = True
         for box in (self.solid, self.before):
             box.connect("clicked()", lambda: self._act(lambda: None))
-        self.editor = _editor()
+        self.editor = parts.segment_editor(_EFFECTS, "addRemoveSegmentButtons")
+        self.editor.setMRMLSegmentEditorNode(private_node("vtkMRMLSegmentEditorNode", "Review"))
+        self.editor.setMRMLScene(slicer.mrmlScene)
         self.revert = self._button(_("Undo all edits"), "", self._revert)
         self.sign = self._button(_("Edit done") if reviewing.role == EDIT else _("Sign off"), "", self._sign)
         self._editing = parts.column(self.editor, parts.row(self.revert, self.sign))
@@ -240,16 +242,3 @@ class ReviewerPanel:
         if role == REVIEW:
             return _("Pending: edit the mask and sign it off, or pin comments and leave it to an annotator.")
         return _("Pending: sign this edit off, improve it first, or pin a comment to send it back.")
-
-
-def _editor() -> parts.Widget:
-    editor = slicer.qMRMLSegmentEditorWidget()
-    editor.setMRMLSegmentEditorNode(private_node("vtkMRMLSegmentEditorNode", "Review"))
-    editor.setMRMLScene(slicer.mrmlScene)
-    editor.setEffectNameOrder(_EFFECTS)
-    editor.maximumNumberOfUndoStates, editor.effectColumnCount, editor.autoShowSourceVolumeNode = 20, 2, False
-    hidden = "unorderedEffects segmentationNodeSelector sourceVolumeNodeSelector maskingSection addRemoveSegmentButtons"
-    for part in (*hidden.split(), "specifyGeometryButton", "show3DButton", "switchToSegmentationsButton"):
-        setattr(editor, f"{part}Visible", False)
-    editor.setSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Maximum)
-    return editor

@@ -4,7 +4,6 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
-import ctk
 import qt
 from slicer.i18n import tr as _
 
@@ -18,7 +17,7 @@ from shoulderkit.viewer.scene import masks, nodes, volumes
 from shoulderkit.viewer.scene.nodes import Node
 from shoulderkit.viewer.session import Voxels
 from shoulderkit.viewer.studies import exchange
-from shoulderkit.viewer.studies.coordinator import Coordinator, number_field, path_field, section, text_field
+from shoulderkit.viewer.studies.coordinator import Coordinator
 from shoulderkit.viewer.studies.reader import ReaderWindow
 from shoulderkit.viewer.widgets import parts
 from shoulderkit.viewer.widgets.notice import Notice
@@ -30,8 +29,8 @@ class StudySection:
         self.reader: ReaderWindow | None = None
         self.message, self.coordinator = Notice(), StudyCoordinator()
         self.read = parts.button(_("Read a pack…"), _("Choose a file that the coordinator sent you."), self._read)
-        self.coordinating = section(_("Coordinate a study"), self.coordinator.widget, kind=ctk.ctkCollapsibleGroupBox)
-        self.widget = section(_("Reader study"), self.read, self.message.widget, self.coordinating)
+        self.coordinating = parts.section(_("Coordinate a study"), self.coordinator.widget, inner=True)
+        self.widget = parts.section(_("Reader study"), self.read, self.message.widget, self.coordinating)
 
     def _read(self) -> None:
         if path := exchange.choose_pack():
@@ -49,13 +48,17 @@ class StudyCoordinator(Coordinator):
 
     def __init__(self) -> None:
         self._loaded: dict[tuple[Path | None, str], tuple[Node, Hashable]] = {}  # each scan, and its mask's revision
-        self.table = path_field(ctk.ctkPathLineEdit.Files, _("case, scan, implant"))
-        self.count, self.seed, self.repeats = number_field(when_least=_("All")), number_field(), number_field()
+        self.table = parts.path_field(_("case, scan, implant"))
+        self.count, self.seed, self.repeats = (
+            parts.number_field(when_least=_("All")),
+            parts.number_field(),
+            parts.number_field(),
+        )
         self.balance, self.confidence = qt.QCheckBox(_("As many of each class")), qt.QCheckBox(_("Confidence"))
-        self.stratify = text_field(_("Columns, such as sex, site"))
+        self.stratify = parts.text_field(_("Columns, such as sex, site"))
         self.questions = {name: qt.QCheckBox(name.replace("_", " ").capitalize()) for name in STANDARD}
         self.questions["implant"].checked = True
-        self.model = path_field(ctk.ctkPathLineEdit.Dirs, _("The shipped model"))
+        self.model = parts.path_field(_("The shipped model"), folders=True)
         form = parts.form(
             (_("Table:"), self.table),
             (_("Cases:"), parts.row(self.count, self.balance)),
@@ -67,14 +70,14 @@ class StudyCoordinator(Coordinator):
         )
         self.show = parts.button(_("Show"), _("Load the case, to check and correct its mask."), self._show)
         self.approve = parts.button(_("Approve"), _("With your corrections; then show the next case."), self._approve)
-        self.reason = text_field(_("Why it is rejected"))
+        self.reason = parts.text_field(_("Why it is rejected"))
         self.reject = parts.button(_("Reject"), _("Set the case aside, and draw another."), self._reject)
         self.prepare = parts.button(_("Go on preparing"), "", lambda: self.run("prepare", device=application.device()))
         self.freeze = parts.button(_("Freeze"), _("Fix the cases, the key and the model's answers."), self._freeze)
         self._approval = parts.column(
             parts.row(self.show, self.approve, self.prepare, self.freeze), parts.row(self.reason, self.reject)
         )
-        self.details = [text_field(hint) for hint in (_("Reader"), _("Hospital"), _("Seniority"))]
+        self.details = [parts.text_field(hint) for hint in (_("Reader"), _("Hospital"), _("Seniority"))]
         self.add = parts.button(_("Add"), _("Add this reader, or change their details."), self._add)
         super().__init__(form, self._approval, parts.row(*self.details, self.add))
         self.cases.connect("cellDoubleClicked(int,int)", lambda *_: self._show())
@@ -142,8 +145,7 @@ class StudyCoordinator(Coordinator):
     def _unload(self, key: tuple[Path | None, str]) -> None:
         volume, _revision = self._loaded.pop(key)
         if volume.GetScene():
-            for node in [*nodes.by_role(volume).values(), volume]:
-                nodes.remove(node)
+            nodes.remove_scan(volume)
 
     def _approve(self) -> None:
         self.start(self._approving())

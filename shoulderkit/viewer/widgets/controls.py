@@ -1,6 +1,5 @@
 """The controls that every module has. They hold no logic: the panel connects them."""
 
-import ctk
 import qt
 import slicer
 from slicer.i18n import tr as _
@@ -37,16 +36,25 @@ class Inputs:
         )
 
 
-class Activity:
+class Running:
+    """A progress bar and its Cancel."""
+
+    def __init__(self) -> None:
+        self.bar, self.cancel = qt.QProgressBar(), qt.QPushButton(_("Cancel"))
+        self.bar.alignment = qt.Qt.AlignCenter
+        self.widget = parts.row(self.bar, self.cancel)
+
+    def progress(self, share: float, step: str) -> None:
+        self.bar.value, self.bar.format = round(100 * share), step
+
+
+class Activity(Running):
     """Apply, which gives its place to the progress bar, and whatever needs saying."""
 
     def __init__(self) -> None:
-        self.apply, self.cancel, self.bar = qt.QPushButton(_("Apply")), qt.QPushButton(_("Cancel")), qt.QProgressBar()
-        font = self.apply.font
-        font.setBold(True)
-        self.apply.font = font
-        self.bar.alignment = qt.Qt.AlignCenter
-        self._running = parts.row(self.bar, self.cancel)
+        super().__init__()
+        self.apply, self._running = qt.QPushButton(_("Apply")), self.widget
+        parts.embolden(self.apply)
         for widget in (self.apply, self._running):
             widget.setFixedHeight(2.2 * self.apply.fontMetrics().height())
         self.question, self.message, self.offer = Notice(), Notice(), Notice()
@@ -60,28 +68,10 @@ class Activity:
         self.progress(0, _("Waiting for your answer"))
         return self.question.ask(text, *answers)
 
-    def progress(self, share: float, step: str) -> None:
-        self.bar.value, self.bar.format = round(100 * share), step
-
-
-class Export:
-    def __init__(self) -> None:
-        self.case = qt.QLineEdit()
-        self.case.placeholderText = _("Case name for the report (optional)")
-        self.button = qt.QPushButton(parts.icon("SP_DialogSaveButton"), _("Export…"))
-        self.button.toolTip = _("Write the report, an STL of each structure and the masks to a new folder.")
-        self.seg = qt.QPushButton(_("DICOM SEG…"))
-        self.seg.toolTip = _("Write the masks for the hospital's archive. The file names the patient.")
-        self.done = Notice()
-        self.widget = parts.column(parts.row(self.case, self.button, self.seg), self.done.widget)
-
 
 class Settings:
     def __init__(self) -> None:
-        self.model = ctk.ctkPathLineEdit()
-        self.model.filters, self.model.showHistoryButton = ctk.ctkPathLineEdit.Dirs, False
-        self.model.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
-        self.model.findChild(qt.QLineEdit).placeholderText = _("The shipped model")
+        self.model = parts.path_field(_("The shipped model"), folders=True)
         self.model.toolTip = _("A model folder of your own, as `shoulderkit train` writes it.")
         self.masks = selector("vtkMRMLSegmentationNode", _("Made by Apply"))
         self.masks.toolTip = _("Measure a segmentation of your own, with segments named like humerus_right.")

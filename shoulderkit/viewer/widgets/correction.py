@@ -36,15 +36,8 @@ class Correction:
         self._canvas: Node | None = None
         self._effect: str | None = None
         self._watched: list[tuple[Any, int]] = []
-        self.editor = slicer.qMRMLSegmentEditorWidget()
+        self.editor = parts.segment_editor(_EFFECTS[:-1] if self._is_flat else _EFFECTS)
         self._editor_node()
-        self.editor.setEffectNameOrder(_EFFECTS[:-1] if self._is_flat else _EFFECTS)
-        self.editor.maximumNumberOfUndoStates, self.editor.effectColumnCount = 20, 2
-        for part in ("unorderedEffects", "segmentationNodeSelector", "sourceVolumeNodeSelector", "maskingSection"):
-            setattr(self.editor, f"{part}Visible", False)
-        for part in ("specifyGeometry", "show3D", "switchToSegmentations"):
-            setattr(self.editor, f"{part}ButtonVisible", False)
-        self.editor.autoShowSourceVolumeNode = False
         self.next_doubt = parts.button("", _("Step through the places that the model is least sure of."), self._next)
         self.piece = parts.button("", _("Select a bone below, then click a piece that belongs to it."), self._pick)
         self.piece.checkable = True
@@ -60,7 +53,6 @@ class Correction:
         self.limited.connect("toggled(bool)", self._limit_brush)
         self.limit.connect("valueChanged(int)", self._limit_brush)
         self.original.connect("toggled(bool)", self._show_original)
-        self.editor.setSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Maximum)
         self.editor.connect("currentSegmentIDChanged(QString)", self._name_buttons)
         shortcuts, threshold = parts.row(self.next_doubt, self.piece), parts.row(self.limited, self.limit)
         self.widget = parts.column(shortcuts, threshold, self.original, self.editor)

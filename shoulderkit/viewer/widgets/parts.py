@@ -1,10 +1,12 @@
 """Small pieces that the sections are built from."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import ctk
 import qt
 import slicer
 
@@ -19,11 +21,61 @@ def label(text: str = "", rich: bool = False) -> Widget:
     return made
 
 
-def button(text: str, tip: str, clicked: Callable[[], object]) -> Widget:
+def button(text: str, tip: str, clicked: Callable[[], object] | None = None) -> Widget:
     made = qt.QPushButton(text)
     made.toolTip = tip
-    made.connect("clicked()", lambda: clicked())
+    if clicked:
+        made.connect("clicked()", lambda: clicked())
     return made
+
+
+def embolden(widget: Widget) -> None:
+    font = widget.font
+    font.setBold(True)
+    widget.font = font
+
+
+def text_field(hint: str) -> Widget:
+    field = qt.QLineEdit()
+    field.placeholderText = hint
+    return field
+
+
+def path_field(hint: str, folders: bool = False) -> Widget:
+    field = ctk.ctkPathLineEdit()
+    field.filters, field.showHistoryButton = field.Dirs if folders else field.Files, False
+    field.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
+    field.findChild(qt.QLineEdit).placeholderText = hint
+    return field
+
+
+def number_field(value: int = 0, least: int = 0, when_least: str = "") -> Widget:
+    field = qt.QSpinBox()
+    field.setRange(least, 999_999)
+    field.value, field.specialValueText = value, when_least
+    return field
+
+
+def section(title: str, *widgets: Widget, inner: bool = False, collapsed: bool = True) -> Widget:
+    made = ctk.ctkCollapsibleGroupBox() if inner else ctk.ctkCollapsibleButton()
+    made.setProperty("title" if inner else "text", title)
+    layout = qt.QVBoxLayout(made)
+    for widget in widgets:
+        layout.addWidget(widget)
+    made.collapsed = collapsed
+    return made
+
+
+def segment_editor(effects: list[str], *hidden: str) -> Widget:
+    """Slicer's, with those effects alone and no choice of nodes. `hidden` names further parts."""
+    editor = slicer.qMRMLSegmentEditorWidget()
+    editor.setEffectNameOrder(effects)
+    editor.maximumNumberOfUndoStates, editor.effectColumnCount, editor.autoShowSourceVolumeNode = 20, 2, False
+    choices = "unorderedEffects", "segmentationNodeSelector", "sourceVolumeNodeSelector", "maskingSection"
+    for part in (*choices, "specifyGeometryButton", "show3DButton", "switchToSegmentationsButton", *hidden):
+        setattr(editor, f"{part}Visible", False)
+    editor.setSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Maximum)
+    return editor
 
 
 def icon(name: str) -> Any:
@@ -92,3 +144,8 @@ def choose_new_file(title: str, name: str) -> str:
 
 def open_file(path: Path) -> None:
     qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))
+
+
+def openers(paths: Mapping[str, Path]) -> dict[str, Callable[[], object]]:
+    """A notice's buttons, each of which opens its file or folder."""
+    return {name: partial(open_file, path) for name, path in paths.items()}

@@ -1,0 +1,78 @@
+"""Keeping a scan's corrected masks and landmarks on disk, and bringing them back."""
+
+import shutil
+from collections.abc import Hashable
+from typing import Any
+
+from shoulderkit.viewer.scene import landmarks, masks, nodes, results
+from shoulderkit.viewer.scene.nodes import Node
+from shoulderkit.viewer.session import Session
+from shoulderkit.worker.parcels import Autosave, Masks
+from shoulderkit.worker.steps import Steps
+
+
+def start_from(session: Session, volume: Node) -> None:
+    """The first call for a segmentation tells what needs no saving: the model's masks, or those of a file."""
+    if (node := masks.segmentation_of(volume)) and node.GetID() not in session.autosaved:
+        session.autosaved[node.GetID()] = _revision(volume)
+
+
+def is_due(session: Session, volume: Node) -> bool:
+    node = masks.segmentation_of(volume)
+    if node is None or volume.GetID() in session.labelled or nodes.is_warped(volume) or nodes.is_warped(node):
+        return False
+    start_from(session, volume)
+    return session.autosaved[node.GetID()] != _revision(volume)
+
+
+def save(session: Session, volume: Node, modality: str) -> Steps[None]:
+    while is_due(session, volume):
+        node, revision, now = masks.segmentation_of(volume), _revision(volume), _arguments(session, volume, modality)
+        if masks.read(volume) or now["marks"]:
+            yield from nodes.while_in_scene(volume, session.job("autosave:save", volume, worker=session.scribe, **now))
+        session.autosaved[node.GetID()] = revision
+
+
+def find(session: Session, volume: Node, modality: str) -> Steps[Autosave | None]:
+    if volume.GetID() in session.labelled or not any(session.autosaves.glob("*")):
+        return None
+    job = session.job("autosave:find", volume, **_arguments(session, volume, modality))
+    return (yield from nodes.while_in_scene(volume, job))
+
+
+def restore(session: Session, volume: Node, modality: str, autosave: Autosave) -> Steps[None]:
+    """Corrections that the scene holds now keep their own autosave."""
+    yield from save(session, volume, modality)
+    revision = masks.revision(volume)
+    job = session.job("autosave:restore", volume, folder=autosave.folder, modality=modality)
+    current, marks, original, origin = yield from nodes.while_in_scene(volume, job)
+    masks.require_unchanged(volume, revision)
+    if original:
+        masks.write(volume, original, masks.ORIGINAL)
+    else:
+        nodes.remove(nodes.find(volume, masks.ORIGINAL))
+    node = masks.write(volume, current)
+    masks.set_origin(volume, origin.get("models", {}), origin.get("uncertain", []))
+    landmarks.add_marks(volume, marks)
+    session.tokens[node.GetID()] = autosave.folder.name.rpartition("-")[2]
+    start_from(session, volume)
+    results.forget(volume)
+
+
+def discard(autosave: Autosave) -> None:
+    shutil.rmtree(autosave.folder, ignore_errors=True)
+
+
+def _revision(volume: Node) -> Hashable:
+    return masks.revision(volume), masks.revision(volume, masks.ORIGINAL), repr(landmarks.marks(volume))
+
+
+def _arguments(session: Session, volume: Node, modality: str) -> dict[str, Any]:
+    node = masks.segmentation_of(volume)
+    return {
+        "home": session.autosaves,
+        "token": session.tokens[node.GetID() if node else ""],
+        "modality": modality,
+        "masks": masks.read(volume) or Masks([], []),
+        "marks": landmarks.marks(volume),
+    }
