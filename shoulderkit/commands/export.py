@@ -14,6 +14,7 @@ from shoulderkit.imaging.dicom.seg_reading import is_seg
 from shoulderkit.imaging.dicom.seg_writing import MAKER, write_seg
 from shoulderkit.imaging.limits import existing, refusing_damage, require_plausible
 from shoulderkit.imaging.masks import on_grid, read_mask
+from shoulderkit.imaging.read import VOLUME_SUFFIXES
 from shoulderkit.imaging.segmentation import SIDES, Segmentation, Side
 from shoulderkit.imaging.volume import Grid, Volume
 from shoulderkit.progress import Progress, portion, silent
@@ -44,6 +45,8 @@ def export(
     source, out = existing(source, "The source"), Path(out)
     if algorithm not in get_args(Algorithm):
         raise RefusedInput(f"The algorithm must be one of {', '.join(get_args(Algorithm))}.")
+    if source.is_file() and source.name.lower().endswith(VOLUME_SUFFIXES):
+        raise RefusedInput("The source must be the scan's DICOM files, since a DICOM SEG refers to them.")
     if out.exists() and not (out.is_file() and is_seg(out) and _maker(out) == MAKER):
         raise RefusedInput(
             "The output exists and is not a DICOM SEG of ours, so it is never replaced; name a new file."

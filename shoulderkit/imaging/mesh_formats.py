@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -13,7 +14,11 @@ _PLY_TYPES = {
     **{"float": "f4", "double": "f8"},
     **{name: name for name in ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "float64")},
 }
-_PLY_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
+_PLY_ORDERS: dict[str, Literal["<", ">"] | None] = {
+    "ascii": None,
+    "binary_little_endian": "<",
+    "binary_big_endian": ">",
+}
 
 _Property = tuple[str, np.dtype | None, np.dtype]  # its name, the type of a list's length, and that of a value
 
