@@ -71,7 +71,7 @@ def _text_rows(data: bytes, required: set[str]) -> _Rows | None:
     except UnicodeDecodeError as error:
         raise RefusedInput("The table is truncated or damaged.") from error
     if "\0" in text.rstrip("\0"):
-        raise RefusedInput(f"The table is neither text nor a workbook; {_SAVE_AS}.")
+        raise RefusedInput(f"The table holds NUL bytes, so it is neither text nor a workbook; {_SAVE_AS}.")
     lines = io.StringIO(text.removeprefix("\ufeff").rstrip("\0\x1a"), newline="").readlines()
     for start, separator in itertools.product(range(min(len(lines), _HEADER_WITHIN)), _SEPARATORS):
         first = csv.reader(lines[start : start + _HEADER_WITHIN], delimiter=separator, skipinitialspace=True)
