@@ -14,6 +14,7 @@ from pydicom.fileset import FileSet
 
 from shoulderkit.errors import Cancelled, RefusedInput
 from shoulderkit.imaging.dicom import list_series, read_series
+from shoulderkit.imaging.dicom.choice import choose_series
 from shoulderkit.imaging.read import read_scan
 from shoulderkit.imaging.volume import Grid, Volume
 
@@ -206,6 +207,18 @@ def test_the_series_is_chosen_by_coverage_then_thickness_then_kernel(tmp_path):
     assert read_scan(tmp_path, series=3).volume.array.shape[0] == 12
     assert read_scan(files[0], series=2).series_number == 2
     assert "no series 8" in refusal(tmp_path, series=8)
+
+
+def test_a_thin_series_of_one_shoulder_beats_a_thick_one_of_the_chest(tmp_path):
+    def write(number, shape, spacing, x, description):
+        volume = phantom(Grid.upright(shape, spacing, CENTRE + [x, 0, 0]))
+        write_series(volume, tmp_path, number=number, SeriesDescription=description, StudyDescription="CT chest")
+        return choose_series(list_series(tmp_path))[0].number
+
+    write(2, (40, 32, 32), (5, 12, 12), 0, "Soft tissue")
+    assert write(3, (70, 16, 16), (1.25, 10, 10), 130, "Spine") == 2
+    assert write(4, (70, 16, 16), (1.25, 10, 10), 0, "ÉPAULE D") == 4
+    assert write(5, (70, 16, 16), (1.25, 10, 10), 260, "ÉPAULE G") == 2
 
 
 def test_a_wider_reformat_does_not_beat_its_source(tmp_path):

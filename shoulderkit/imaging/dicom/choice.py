@@ -19,6 +19,11 @@ _NOT_ANATOMY = re.compile(
     r"\b(loc|locali[sz]er|scout|survey|cal(ibration)?|dwi|adc|diffusion|trace|mip|map|sub|phase)\b|\\[PRI]\\",
     re.IGNORECASE,
 )
+_SHOULDER = re.compile(
+    r"shoulder|shldr|scapul|schulter|[eé]paule|hombro|ombro|spalla|schouder|skulder|肩", re.IGNORECASE
+)
+_ELSEWHERE = re.compile(r"chest|thora|t[oó]ra|lung|spine|neck|cervi|trauma|body", re.IGNORECASE)
+_THIN_MM, _JOINT_MM, _JOINT_LITRES, _APART_MM = 1.55, 80.0, 1.0, 100.0
 _ARM_RAISED = re.compile(r"\baber\b", re.IGNORECASE)
 _REFORMATTED = re.compile(r"REFORMAT|\bMPR\b")
 _ISOTROPIC_MM = 1.3
@@ -49,11 +54,17 @@ def choose_series(
         return _best_mri(usable)
     widest = max(map(_coverage, usable))
     wide = [series for series in usable if _coverage(series) >= _SIMILAR_COVERAGE * widest]
+    targeted = _of_one_shoulder(usable, min(map(_step, wide)))
+    wide = targeted or wide
     thinnest = min(map(_step, wide))
     thin = [series for series in wide if _step(series) <= _SIMILAR_THICKNESS * thinnest]
     smooth = [series for series in thin if not _SHARP_KERNEL.search(series.kernel)] or thin
     best = max(smooth, key=lambda series: round(_coverage(series), 6))  # of equals, the first
-    if len(wide) == 1:
+    if targeted and len(wide) == 1:
+        reason = "it shows the shoulder in thin slices"
+    elif targeted:
+        reason = "it is the best of those that show the shoulder in thin slices"
+    elif len(wide) == 1:
         reason = "it covers the most"
     elif len(thin) == 1:
         reason = "it has the thinnest slices of those that cover the most"
@@ -62,6 +73,26 @@ def choose_series(
     else:
         reason = "none covers much more or has thinner slices"
     return best, _chose(best, usable, reason)
+
+
+def _of_one_shoulder(usable: Sequence[Series], rival_step: float) -> list[Series]:
+    """Thin series of a shoulder alone, where those that cover more are too thick for its joint.
+
+    None if they lie apart, since either would lose the other shoulder.
+    """
+
+    def is_targeted(series: Series) -> bool:
+        assert series.stack
+        words = f"{series.study_description} {series.description}"
+        named = _SHOULDER.search(series.description) or (_SHOULDER.search(words) and not _ELSEWHERE.search(words))
+        whole = np.ptp(series.stack.levels) >= _JOINT_MM and _coverage(series) >= _JOINT_LITRES
+        return bool(named and whole and series.stack.step <= _THIN_MM < rival_step)
+
+    found = list(filter(is_targeted, usable))
+    centres = [series.stack.grid.corners().mean(axis=0) for series in found if series.stack]
+    if not found or np.ptp(centres, axis=0)[0] > _APART_MM:
+        return []
+    return [series for series in found if _coverage(series) >= _SIMILAR_COVERAGE * max(map(_coverage, found))]
 
 
 def _best_mri(usable: Sequence[Series]) -> tuple[Series, str]:
