@@ -27,7 +27,8 @@ def test_values_stay_where_they_are_in_the_patient(order, degrees, spacing):
 
 
 @pytest.mark.parametrize("spacing", [0.7, 1.0, 2.7, 40.0])
-def test_bands_join_without_a_seam(spacing):
+def test_bands_join_without_a_seam(spacing, monkeypatch):
+    monkeypatch.setattr("shoulderkit.imaging.resample._WORTH_THREADS", 0)
     grid = Grid.upright((30, 90, 150), 1, (0, 0, 0))
     values = np.random.default_rng(0).random(grid.shape, "f")
     target = Grid.covering(grid.corners() * 0.9, spacing)

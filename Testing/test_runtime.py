@@ -8,15 +8,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from shoulderkit.commands.demo import demo_scan
-from shoulderkit.errors import RefusedInput
+from shoulderkit.errors import Cancelled, RefusedInput
 from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.volume import Grid, Volume
 from shoulderkit.networks.architecture import Architecture
 from shoulderkit.networks.cel_unet import CelUNet, Probabilities
 from shoulderkit.networks.weights import export_weights, load_network
 from shoulderkit.pipelines.locate import locate
+from shoulderkit.pipelines.segment import segment_scan
 from shoulderkit.progress import silent
 from shoulderkit.runtime import devices, inference
 from shoulderkit.runtime.devices import Device, choose_device, cpu
@@ -170,6 +172,20 @@ def test_a_gpu_that_cannot_be_used_is_explained(monkeypatch):
         choose_device("cuda:1")
     with pytest.raises(RefusedInput, match="must be auto"):
         choose_device("gpu")
+
+
+def test_a_pipeline_has_one_blas_thread_and_gives_the_others_back():
+    def threads():
+        return [own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"]
+
+    def refuse(share, step):
+        assert 1 in threads()
+        raise Cancelled
+
+    with threadpool_limits(2, "blas"):
+        with pytest.raises(Cancelled):
+            segment_scan(demo_scan(), progress=refuse)
+        assert set(threads()) == {2}
 
 
 def edit_manifest(**changes):

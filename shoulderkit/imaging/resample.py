@@ -1,6 +1,8 @@
 """Moving a volume to another grid."""
 
 import math
+import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from shoulderkit.imaging.volume import Grid, Volume
 
 _PARALLEL_TOLERANCE = 0.02  # voxels of drift across the whole grid
 _BAND_VOXELS = (12, 32, 64)  # taken at once along each axis, so that a voxel's cost does not grow with the grid
+_WORTH_THREADS = 30e6  # voxels
 _Band = tuple[slice, slice, np.ndarray]  # rows, the voxels that they sample, and their weights
 
 
@@ -64,11 +67,19 @@ def _along_axes(
         for position, size, step, width in zip(positions, array.shape, steps, _BAND_VOXELS, strict=True)
     ]
     result = np.empty(shape, np.float32)
-    for rows, span, weights in bands[0]:
+
+    def fill(slab: _Band) -> None:
+        rows, span, weights = slab
         part = np.ascontiguousarray(array[span], np.float32)
         for axis in np.argsort(-steps, kind="stable"):
             part = apply_along(weights, part, 0) if axis == 0 else _apply_bands(bands[axis], part, axis)
         result[rows] = part
+
+    if array.size + result.size < _WORTH_THREADS:
+        list(map(fill, bands[0]))
+    else:
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+            list(pool.map(fill, bands[0]))
     for axis, (position, size) in enumerate(zip(positions, array.shape, strict=True)):
         np.moveaxis(result, axis, 0)[np.abs(position - (size - 1) / 2) > size / 2 + 1e-3] = outside
     return result

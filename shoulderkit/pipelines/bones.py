@@ -15,6 +15,7 @@ from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.runtime.devices import choose_device
 from shoulderkit.runtime.inference import Predictor
 from shoulderkit.runtime.models import load_model
+from shoulderkit.runtime.threads import one_blas_thread
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,7 @@ class Bones:
     notes: list[str]
 
 
+@one_blas_thread()
 def find_bones(scan: Scan, options: Options, progress: Progress = silent) -> Bones:
     """Predict the humerus, scapula and clavicle of each shoulder in view, on the scan's grid."""
     model, volume = load_model("bones", options.model), scan.volume

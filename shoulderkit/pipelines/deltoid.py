@@ -26,6 +26,7 @@ from shoulderkit.pipelines.segment import is_cut_off
 from shoulderkit.pipelines.surfaces import segment_surface
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.result import Measurement, Result, Shoulder
+from shoulderkit.runtime.threads import one_blas_thread
 
 __all__ = ["deltoid_scan", "with_deltoids"]
 
@@ -35,6 +36,7 @@ _NORMED = ("normalized_volume", "volume_percentile")
 _CUT = "the deltoid is cut off"
 
 
+@one_blas_thread()
 def deltoid_scan(
     scan: Scan,
     mask: Segmentation | Bones | None = None,

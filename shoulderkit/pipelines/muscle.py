@@ -18,6 +18,7 @@ from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.runtime.devices import choose_device
 from shoulderkit.runtime.inference import CERTAIN, Predictor
 from shoulderkit.runtime.models import Model, Network
+from shoulderkit.runtime.threads import one_blas_thread
 from shoulderkit.runtime.windows import predictor_for
 
 _SMALLEST_ML = 2.0
@@ -25,6 +26,7 @@ _SURE = 0.8  # a further piece's mean probability
 _BODY_HU = -500
 
 
+@one_blas_thread()
 def find_deltoids(
     scan: Scan,
     bones: Segmentation,

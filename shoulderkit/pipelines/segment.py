@@ -16,10 +16,12 @@ from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.surfaces import segment_surface
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.result import Measurement, Result, Shoulder
+from shoulderkit.runtime.threads import one_blas_thread
 
 _STRAY_POINTS = 2
 
 
+@one_blas_thread()
 def segment_scan(
     scan: Scan, mask: Segmentation | Bones | None = None, options: Options | None = None, progress: Progress = silent
 ) -> Result:

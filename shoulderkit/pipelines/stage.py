@@ -30,12 +30,14 @@ from shoulderkit.pipelines.segment import segment_scan
 from shoulderkit.pipelines.sides import name_mesh_sides, name_sides, require_side
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.result import Result, Shoulder
+from shoulderkit.runtime.threads import one_blas_thread
 
 _SLIVER_MM2 = 3000.0  # as little as a scan may show of a humerus at its edge
 _SCAPULA_MM = (30, 400)
 _BONE_HU, _BONE_SHARE = 100, 0.25  # of a scapula's voxels, even on thick slices of thin bone
 
 
+@one_blas_thread()
 def stage_scan(
     scan: Scan | None,
     mask: Segmentation | Bones | None = None,
@@ -59,6 +61,7 @@ def stage_scan(
     return result
 
 
+@one_blas_thread()
 def measure_joints(
     scan: Scan | None,
     mask: Segmentation | Bones | None,

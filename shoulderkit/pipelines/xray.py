@@ -19,10 +19,12 @@ from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.radiograph_evidence import Evidence, gather
 from shoulderkit.progress import Progress, silent
 from shoulderkit.result import Measurement, Result
+from shoulderkit.runtime.threads import one_blas_thread
 
 Landmarks = Mapping[str, ArrayLike]
 
 
+@one_blas_thread()
 def xray_scan(
     scan: Scan,
     mask: Segmentation | None = None,

@@ -13,6 +13,7 @@ from shoulderkit.report.markup import items, page, table, terms
 from shoulderkit.report.radiographs import Film
 from shoulderkit.report.views import mri_figures, names_of, overlay_figures, slice_figures, surface_figures
 from shoulderkit.result import SIMULATION, Construction, Grade, Measurement, Result, Shoulder
+from shoulderkit.runtime.threads import one_blas_thread
 
 _TITLES = {
     "segment": "Shoulder segmentation",
@@ -23,6 +24,7 @@ _TITLES = {
 }
 
 
+@one_blas_thread()
 def render_report(result: Result) -> str:
     """One page that loads nothing and runs nothing."""
     title = _TITLES.get(result.task, _words(result.task))
