@@ -9,62 +9,57 @@ import shoulderkit
 from benchmarks.speed.jobs import Job, chosen
 from benchmarks.speed.timing import Bench, Timing, against, figure, isolated, row, table, timed
 from shoulderkit.commands.demo import DEMO_CT
+from shoulderkit.imaging.dicom import list_series
 from shoulderkit.pipelines import surfaces
 from shoulderkit.pipelines.options import Options
 from shoulderkit.result import Result
 
-_JOBS = [
+_JOBS = [  # the targets are for an edit
     Job("segment", "shoulder"),
-    Job("stage", "shoulder"),
-    Job("deltoid", "deltoid"),
+    Job("stage", "shoulder", 1.5),
+    Job("deltoid", "deltoid", 1),
     Job("mri", "mri"),
     Job("xray", "film.dcm"),
-    Job("xray", "film.jpg"),
-    Job("xray", "film.png"),
+    Job("xray", "film.jpg", fp32=False),
+    Job("xray", "film.png", fp32=False),
     Job("stage", "body", fp32=False),
     Job("mri", "thin_mri", fp32=False),
     Job("xray", "huge_film.dcm", fp32=False),
 ]
 _DEMOS = {"deltoid": "deltoid_ct.nii.gz", "mri": "mri.nii.gz", "xray": "radiograph.png"}
-_EDIT_TARGETS = {"stage": 1.5, "deltoid": 1}
-_LEAST_REPEATS = {"xray": 5}  # of what is too brief to time once
+_LEAST_REPEATS = {"xray": 3}  # of what is too brief to time once
 
 
 def run(bench: Bench) -> None:
-    jobs = chosen(_JOBS, bench)
-    for job in jobs:
-        job.path(bench)
-    slower = isolated("library:in_fp32", bench, [job for job in jobs if job.fp32], precision="fp32")
-    table("call", "input", "bf16, s", "GB", "fp32, s", "after an edit, s", "target, s")
-    for job in jobs:
-        timing, result = _whole(bench, job)
-        again = _after_edit(bench, job, result).seconds
-        fp32 = figure(slower[job]) if job.fp32 else ""
-        edit_target = against(again, _EDIT_TARGETS.get(job.task) if job.fp32 else None)
-        row(*job.cells, *timing.cells, fp32, figure(again), edit_target)
-        del result
+    table("call", "input", "bf16, s", "GB", "fp32, s", "after an edit, s", "its target, s")
+    for job in chosen(_JOBS, bench):
+        whole, again = isolated("library:with_edit", bench, job)
+        fp32 = figure(isolated("library:without_edit", bench, job, precision="fp32").seconds) if job.fp32 else ""
+        row(*job.cells, *whole.cells, fp32, figure(again.seconds), against(again.seconds, job.target))
 
 
-def in_fp32(bench: Bench, jobs: list[Job]) -> dict[Job, float]:
-    return {job: _whole(bench, job)[0].seconds for job in jobs}
+def with_edit(bench: Bench, job: Job) -> tuple[Timing, Timing]:
+    timing, result = _whole(bench, job)
+    return timing, _after_edit(bench, job, result)
 
 
-_warm: set[str] = set()
+def without_edit(bench: Bench, job: Job) -> Timing:
+    return _whole(bench, job)[0]
 
 
 def _whole(bench: Bench, job: Job) -> tuple[Timing, Result]:
     """Warmed up on the task's demo case, so that nothing is remembered of the input itself."""
     call, results = partial(getattr(shoulderkit, job.task), out=bench.scratch / "out", device="cpu"), []
-    if job.task not in _warm:
-        call(DEMO_CT.with_name(_DEMOS.get(job.task, DEMO_CT.name)))
-        _warm.add(job.task)
+    path = job.path(bench)
+    list_series(DEMO_CT.parent)  # loads the DICOM reader
+    call(DEMO_CT.with_name(_DEMOS.get(job.task, DEMO_CT.name)))
 
     def forget() -> None:
         results.clear()
         surfaces.release_memory()
 
     repeats = max(bench.repeats, _LEAST_REPEATS.get(job.task, 1))
-    return timed(lambda: results.append(call(job.path(bench))), repeats, forget), results[0]
+    return timed(lambda: results.append(call(path)), repeats, forget), results[0]
 
 
 def _after_edit(bench: Bench, job: Job, result: Result) -> Timing:
