@@ -234,6 +234,8 @@ def test_the_goal_needs_every_structure_and_counts_patients_once(project):
     assert annotate.status(project).goal_met
     dice = {case: {"humerus_right": 0.99, "scapula_left": 0.95} for case in "1234"} | {"5": {"scapula_left": 0.79}}
     assert scores.goal(dice, dict(zip("12345", "PPPQR", strict=True)), ("humerus", "scapula"))[0] is False
+    dice["5"]["scapula_left"] = 0.95  # but only two patients have a humerus
+    assert scores.goal(dice, dict(zip("12345", "PPPQR", strict=True)), ("humerus", "scapula"))[0] is None
 
 
 def test_a_cancelled_round_resumes_with_the_masks_that_it_began_with(project, tables):

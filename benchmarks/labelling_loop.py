@@ -1,6 +1,6 @@
-"""The whole labelling loop on scans that the shipped model does badly: python benchmarks/labelling_loop.py DATA OUT
+"""The whole labelling loop on scans that a model does badly: python benchmarks/labelling_loop.py DATA OUT
 
-The scans are simulated CT arthrograms, with iodine in the joint, which the model has never seen. A script stands in for
+The scans are simulated CT arthrograms, which version 1 of the bone model has never seen. A script stands in for
 the annotator: it knows the exact truth, and mends every error that is at least two voxels thick.
 """
 
@@ -87,12 +87,12 @@ def label(out: Path, truths: dict[str, Segmentation], blank: bool = False) -> di
     return scores
 
 
-def main(data: Path, out: Path, cases: int, rounds: int, steps: int | None) -> None:
+def main(data: Path, out: Path, cases: int, rounds: int, steps: int | None, model: Path | None) -> None:
     meshes, project = data / "anatomy" / "train", out / "project"
     atlas = Atlas(
         meshes / "open3dmodel", [meshes / name for name in ("utah_humerus_a", "utah_humerus_b", "bodyparts3d")]
     )
-    annotate.create(project)
+    annotate.create(project, model=model)
     label(out, add_scans(out, atlas, range(VALIDATION), "validation"), blank=True)
     scores, times = [], []
     for number in range(rounds + 1):
@@ -129,4 +129,5 @@ if __name__ == "__main__":
     parser.add_argument("--cases", type=int, default=10, help="a round")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--steps", type=int, help="default: those of annotate retrain")
+    parser.add_argument("--model", type=Path, help="to start from; default: the shipped one")
     main(**vars(parser.parse_args()))

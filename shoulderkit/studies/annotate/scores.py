@@ -1,6 +1,6 @@
 """Whether a new model is better, and whether the loop may stop."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from statistics import fmean
 
@@ -45,14 +45,15 @@ def verdict(old: float, new: float, shipped_first: float, shipped_new: float) ->
 
 def goal(scores: Scores, patients: Mapping[str, str], structures: tuple[str, ...]) -> tuple[bool | None, str]:
     """`scores` are those on validation masks that the model did not propose."""
-    count = len({patients[case] for case in scores})
+    dice, count = by_structure(scores, patients), len({patients[case] for case in scores})
+    if met := all(value > GOAL for value in dice.values()):  # no structure passes on one patient's word
+        shown = {(split_name(name)[0], patients[case]) for case, own in scores.items() for name in own}
+        count = min(Counter(structure for structure, _ in shown).values(), default=0)
     if count < FEWEST_PATIENTS:
         return None, (
             f"The goal of Dice {GOAL:.2f} is not judged: that takes {FEWEST_PATIENTS} validation patients whose masks "
             f"the current model did not propose, and it has been measured on {count}."
         )
-    dice = by_structure(scores, patients)
-    met = all(value > GOAL for value in dice.values())
     figures = ", ".join(f"{name} {dice[name]:.3f}" if name in dice else f"no {name}" for name in structures)
     return met, (
         f"The goal of Dice {GOAL:.2f} is {'met' if met else 'not met'}: {figures}, "

@@ -113,7 +113,7 @@ def _histogram(spread: _Spread) -> str:
         axes.xaxis.set_major_locator(MaxNLocator(4))
         axes.yaxis.set_major_locator(MaxNLocator(3, integer=True))
         axes.ticklabel_format(useOffset=False)
-    sentences = [f"{len(spread.cut)} cut off by the scan, in grey."] * bool(spread.cut)
+    sentences = [f"Cut off by the scan, in grey: {len(spread.cut)}."] * bool(spread.cut)
     if spread.whole:
         low, median, high = np.percentile(spread.whole, [25, 50, 75])
         sentences.insert(0, f"Median {median:z.3g}, IQR {low:z.3g} to {high:z.3g}, n={len(spread.whole)}.")

@@ -102,7 +102,7 @@ def _structure(found: Figures, groups: list[tuple[str, Figures]], structure: str
             f"{structure.capitalize()}: non-inferiority",
             f"Is a mask of the origin “{origin}” as close to a reviewer as the other reviewers are? One-sided "
             "signed-rank tests, paired by patient, with margins fixed before the review. "
-            "“Not shown” is not “inferior”.",
+            "“Not shown” is not “inferior”. Every reviewer began from this mask, which favours it.",
             f'<p class="banner">Overall: {escape(tests["verdict"])}</p>',
             _tests(tests["paired"]),
             "<details><summary>The deltoid paper's variant</summary><p class='notes'>An unpaired rank-sum test, whose "
