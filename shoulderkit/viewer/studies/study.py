@@ -182,11 +182,9 @@ class StudyCoordinator(Coordinator):
         self.start(steps())
 
     def _add(self) -> None:
-        def add() -> None:
-            assert self.folder
+        def steps() -> Steps[None]:
             name, hospital, seniority = (field.text for field in self.details)
-            study.add_reader(self.folder, name, hospital=hospital, seniority=seniority)
+            yield from self.call("add_reader", study=self.folder, name=name, hospital=hospital, seniority=seniority)
             self.details[0].clear()
-            self.refresh()
 
-        exchange.attempt(add, self.activity.message)
+        self.start(steps())
