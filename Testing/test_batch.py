@@ -143,7 +143,7 @@ def without_clavicle(path):
 
 
 def test_a_folder_gives_the_separate_commands_results_from_one_reading(tmp_path, hooks, capsys, monkeypatch):
-    # The number of BLAS threads can move the last bit of a resampled voxel, which bf16 grows into a few voxels of mask.
+    # One BLAS thread against two: that can move a resampled voxel's last bit, which bf16 grows into voxels of mask.
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     scans, out = tmp_path / "scans", tmp_path / "out"
     scans.mkdir()
@@ -154,7 +154,7 @@ def test_a_folder_gives_the_separate_commands_results_from_one_reading(tmp_path,
     assert "1 ok, 1 failed" in capsys.readouterr().out
 
     rows = results(out)
-    with threadpool_limits(1, "blas"):
+    with threadpool_limits(2, "blas"):
         row, alone = rows["Zoë <b>&"], shoulderkit.stage(DEMO_CT, tmp_path / "alone", case="Zoë <b>&", report=False)
     written = json.loads((out / row["folder"] / "stage" / "result.json").read_bytes())
     assert written == json.loads((tmp_path / "alone" / "result.json").read_bytes())
