@@ -61,6 +61,17 @@ def test_values_and_progress_cross_whatever_a_library_prints(worker, caplog):
     assert [file.name for file in worker.folder.iterdir()] == ["log"]
 
 
+def test_arrays_of_any_size_and_order_cross_whole(tmp_path):
+    rng = np.random.default_rng(0)
+    sparse = rng.random((163, 161, 165), np.float32) < 0.01
+    arrays = [sparse, sparse[::2].T, np.zeros((0, 3)), np.array([-0.0, np.nan]), np.arange(5, dtype=np.uint8)]
+    arrays.append(np.asfortranarray(rng.random((3, 5))))
+    finish(scratch.put(tmp_path / "file", arrays))
+    assert (tmp_path / "file").stat().st_size < sparse.size
+    for sent, received in zip(arrays, finish(scratch.take(tmp_path / "file")), strict=True):
+        assert (sent.shape, sent.dtype, sent.tobytes()) == (received.shape, received.dtype, received.tobytes())
+
+
 def test_jobs_take_turns_in_one_warm_process(worker):
     first, second = worker.call("worker_jobs:echo", value="a"), worker.call("worker_jobs:echo", value="b")
     next(first), next(second)

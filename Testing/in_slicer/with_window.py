@@ -290,6 +290,31 @@ def check_cancel_a_crash_and_closing_the_scene_are_harmless():
     assert "simulated" in panel.numbers.remarks.text
 
 
+def check_an_edit_just_before_the_scene_closes_is_saved():
+    panel = enter("ShoulderSegment")
+    masks.segmentation_of(panel.volume).GetSegmentation().RemoveSegment(HUMERUS)
+    slicer.mrmlScene.Clear()
+    sample.load_demo()
+    succeed(panel)
+    answer(panel.activity.offer, "Restore them")
+    succeed(panel)
+    assert table(panel).get("Humerus volume", "–") == "–" != table(panel)["Scapula volume"]
+
+
+def check_an_added_scene_never_gets_the_name_of_a_removed_patient():
+    panel = enter("ShoulderSegment")
+    open_scan(panel)
+    known = panel.volume.GetID()
+    slicer.mrmlScene.RemoveNode(panel.volume)
+    saved = f'<MRML version="Slicer4"><Volume id="{known}" name="Another"></Volume></MRML>'
+    (WORK / "added.mrml").write_text(saved)
+    slicer.mrmlScene.SetURL(str(WORK / "added.mrml"))
+    slicer.mrmlScene.Import()
+    panel.inputs.volume.setCurrentNode(added := slicer.mrmlScene.GetNodeByID(known))
+    assert added.GetName() == "Another" and panel.volume is added and not panel.inputs.patient.text
+    slicer.mrmlScene.Clear()
+
+
 def check_a_refusal_is_a_plain_message():
     panel = enter("ShoulderSegment")
     slicer.util.setSliceViewerLayers(background=slicer.util.addVolumeFromArray(np.zeros((20, 20, 20), np.int16)))

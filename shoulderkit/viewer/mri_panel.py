@@ -35,7 +35,8 @@ class MriPanel(ShoulderPanel):
         self.ui.comparison.enabled = not self.work.running
         self.ui.synthetic.visible = bool(content and not any("synthetic" in note for note in content["notes"]))
         if content and not self.work.running:
-            self.ct.setCurrentNode(ct := self.workflow.ct_of(self.volume))
+            with parts.silenced(self.ct):
+                self.ct.setCurrentNode(ct := self.workflow.ct_of(self.volume))
             self.show_patient(self.ct_patient, ct)
             self.ui.resetLandmarks.enabled = self.pictures.side in self.workflow.arguments(self.volume)["landmarks"]
 

@@ -94,7 +94,7 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.logic = self.logic_class()
         self.session, self.workflow = self.logic.session, self.logic.workflow
         self.volume: Node | None = None
-        self._entered = False
+        self._entered, self._may_edit = False, True
         self._result: Result | None = None  # whose constructions are on offer
         self._watch, self._remembered = Watch(self.workflow.task, self.changed), Remembered(self.logic.getParameterNode)
         self._seen: set[str] = set()  # the volumes that are no news
@@ -287,13 +287,23 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._result = yield from self.workflow.refresh(self.volume, self.activity.progress)
         self._draw(look=True)
 
-    def correct(self, volume: Node) -> None:
-        """Show that scan with the editor open."""
-        self._use(volume)
+    def correct(self, volume: Node, point: np.ndarray, side: str) -> Steps[None]:
+        """Show that place of a scan, and then the editor, which takes as long again to turn to it."""
+        self._may_edit = False
+        try:
+            self._use(volume)
+            self._show_scan()
+            self.ui.correctionSection.collapsed = False
+            self.look_at_case(volume, point, side)
+            yield WAITING
+        finally:
+            self._may_edit = True
+        self._update()
+
+    def _show_scan(self) -> None:
         if self.workflow.modality == "CT":
-            volumes.show_in(volume, self.window)
-        views.show_scan(volume)
-        self.ui.correctionSection.collapsed = False
+            volumes.show_in(self.volume, self.window)
+        views.show_scan(self.volume)
 
     def arrange(self, *first: parts.Widget) -> None:
         """Put those sections at the top, where nothing that appears later can move them, and the rest as at first."""
@@ -346,9 +356,7 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         options = Options(side, application.device(), self.model)
         self._result = yield from self.workflow.apply(self.volume, options, self.activity.progress, self._may_replace)
         if self._entered:
-            if self.workflow.modality == "CT":
-                volumes.show_in(self.volume, self.window)
-            views.show_scan(self.volume)
+            self._show_scan()
             yield None
             self._draw(look=True)
         self.checking.start(self._check())
@@ -407,7 +415,8 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         busy, segmentation = self.work.running, masks.segmentation_of(volume) if volume else None
         content = results.content(volume, self.workflow.task) if segmentation else None
         self.show_patient(self.inputs.patient, volume)
-        self.settings.masks.setCurrentNode(segmentation)
+        with parts.silenced(self.settings.masks):
+            self.settings.masks.setCurrentNode(segmentation)
         self.activity.set_busy(busy)
         self.activity.apply.enabled = self.settings.masks.enabled = volume is not None
         for widget in (self.inputs.widget, self.settings.widget, self.export.button, self.export.seg):
@@ -427,7 +436,7 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             )
             parts.fill(self.ui.correction, self.correction.widget)
         if self.correction:
-            self.correction.attach(volume if editing else None)
+            self.correction.attach(volume if editing and self._may_edit else None)
             self.correction.widget.enabled = not busy
 
     def show_patient(self, label: parts.Widget, volume: Node | None) -> None:

@@ -31,28 +31,34 @@ def sweep(parent: Path) -> None:
 
 
 def put(path: Path, value: Any) -> Steps[None]:
-    """The pickle, then its arrays in pieces."""
+    """The pickle, then its arrays in pieces. Masks are mostly zeros, so only the words that are not get written."""
     buffers: list[pickle.PickleBuffer] = []
     pickled = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-    views = [buffer.raw() for buffer in buffers]
+    arrays = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
     with path.open("wb") as file:
-        pickle.dump((pickled, [len(view) for view in views]), file)
-        for piece in _pieces(views):
-            file.write(piece)
+        pickle.dump((pickled, [len(array) for array in arrays]), file)
+        for piece in _pieces(arrays):
+            filled = piece != 0
+            pickle.dump((np.packbits(filled), piece[filled]), file, protocol=5)
             yield None
 
 
 def take(path: Path) -> Steps[Any]:
     with path.open("rb") as file:
         pickled, sizes = pickle.load(file)
-        views = [np.empty(size, np.uint8).data for size in sizes]
-        for piece in _pieces(views):
-            if file.readinto(piece) != len(piece):
-                raise EOFError("a scratch file was cut short")
+        arrays = [np.zeros(size, np.uint8) for size in sizes]
+        for piece in _pieces(arrays):
+            filled, words = pickle.load(file)
+            piece[np.unpackbits(filled, count=len(piece)).view(bool)] = words
             yield None
     path.unlink()
-    return pickle.loads(pickled, buffers=views)
+    return pickle.loads(pickled, buffers=arrays)
 
 
-def _pieces(views: list[memoryview]) -> list[memoryview]:
-    return [view[start : start + _PIECE] for view in views for start in range(0, len(view), _PIECE)]
+def _pieces(arrays: list[np.ndarray]) -> list[np.ndarray]:
+    """Views of whole words, and of the bytes that are left over."""
+    pieces = []
+    for array in arrays:
+        words, rest = np.split(array, [len(array) // 8 * 8])
+        pieces += [words[start : start + _PIECE].view(np.uint64) for start in range(0, len(words), _PIECE)] + [rest]
+    return [piece for piece in pieces if len(piece)]

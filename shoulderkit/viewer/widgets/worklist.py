@@ -188,8 +188,7 @@ class Worklist:
         assert self.sitting
         last = yield from self.sitting.go_to(name)
         if (loaded := self._current) and loaded.volume:
-            self._panel.correct(loaded.volume)
-            self._panel.look_at_case(loaded.volume, *_start_of(loaded))
+            yield from self._panel.correct(loaded.volume, *_start_of(loaded))
             if loaded.case.taken.note:
                 self.ui.message.show(_("The model proposed nothing: {why}").format(why=loaded.case.taken.note), "news")
         else:
