@@ -90,6 +90,13 @@ class Geometry:
         self._require_slices(thresholds.THICKEST_SLICE)
         return find_head(self._humerus(), self.manual.get("humeral_head_center"))
 
+    def is_dislocated(self) -> bool:
+        """False where that cannot be told."""
+        try:
+            return not joint.is_articulated(self.glenoid(), self.head())
+        except Unmeasurable:
+            return False
+
     @_once
     def seated_head(self) -> Head:
         if not joint.is_articulated(self.glenoid(), self.head()):
@@ -109,6 +116,8 @@ class Geometry:
     @_once
     def osteophytes(self) -> Osteophytes:
         self.require_detail()
+        if self.is_dislocated() and self.head().sphere.distance(self.glenoid().rim).min() < 0:
+            raise Unmeasurable("the head is locked on the glenoid's rim, and the edge of its dent would read as a spur")
         spurs = find_osteophytes(self._humerus(), self.head(), 2 * np.sort(lengths(self.voxel))[1:].prod())
         lone = spurs.size >= thresholds.MEDIUM_SPUR and spurs.arc < thresholds.LONE_SPUR_ARC
         if lone and self.slice_mm > thresholds.THICKEST_FOR_LONE_SPUR + _SLACK_MM:

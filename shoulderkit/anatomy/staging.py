@@ -174,9 +174,8 @@ def _head_flags(geometry: Geometry) -> Iterator[str]:
         return
     if head.residual > thresholds.HEAD_RESIDUAL:
         yield f"the humeral head is not round: {head.residual:.1f} mm RMS from its sphere"
-    with suppress(Unmeasurable):
-        if not joint.is_articulated(geometry.glenoid(), head):
-            yield joint.DISLOCATED
+    if geometry.is_dislocated():
+        yield joint.DISLOCATED
 
 
 def _flags(geometry: Geometry) -> Iterator[str]:
