@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -30,6 +31,14 @@ class Segment:
         offsets = [part.start for part in within] if within else [0, 0, 0]
         moved = tuple(slice(part.start + offset, part.stop + offset) for part, offset in zip(box, offsets, strict=True))
         return cls(np.array(mask[box], dtype=bool, order="C"), moved)
+
+    def __reduce__(self) -> tuple:
+        """As bits, since every result that passes to Slicer carries its masks."""
+        return Segment.unpacked, (np.packbits(self.mask), self.mask.shape, self.box)
+
+    @classmethod
+    def unpacked(cls, bits: np.ndarray, shape: tuple[int, ...], box: Box) -> Segment:
+        return cls(np.unpackbits(bits, count=math.prod(shape)).reshape(shape).view(bool), box)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from collections import Counter
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from shoulderkit.anatomy.muscle import eroded
 from shoulderkit.errors import RefusedInput
@@ -32,7 +33,7 @@ def joint_centre(segmentation: Segmentation, side: str) -> np.ndarray | None:
     reach = np.linalg.norm(humerus, axis=1)
     # The side of the head that faces the blade, which leaves out the acromion.
     facing = humerus[reach < reach.min() + 8]
-    gaps = np.linalg.norm(scapula[:, None] - facing, axis=2).min(axis=1)
+    gaps = KDTree(facing).query(scapula, distance_upper_bound=30)[0]
     return origin + scapula[gaps < gaps.min() + 3].mean(axis=0) if gaps.min() < 25 else None
 
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from shoulderkit.imaging.meshing import mask_surface
-from shoulderkit.imaging.segmentation import Segmentation
+from shoulderkit.imaging.segmentation import Segment, Segmentation
 from shoulderkit.imaging.surface import Surface
 from shoulderkit.imaging.volume import Volume
 
@@ -16,9 +16,9 @@ def segment_surface(segmentation: Segmentation, name: str) -> Surface:
     return Surface(kept.vertices.copy(), kept.faces.copy())
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=10)  # both shoulders' bones and deltoids, and what an edit replaces
 def _surface(bits: bytes, shape: tuple[int, ...], affine: bytes) -> Surface:
-    mask = np.unpackbits(np.frombuffer(bits, np.uint8), count=int(np.prod(shape))).reshape(shape).view(bool)
+    mask = Segment.unpacked(np.frombuffer(bits, np.uint8), shape, ()).mask
     return mask_surface(Volume(mask, np.frombuffer(affine).reshape(4, 4)))
 
 
