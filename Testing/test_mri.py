@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from dicom_series import PATIENT, write_series
 from pydicom import uid
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import shoulderkit
@@ -24,8 +25,10 @@ from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.seg_nrrd import read_segmentation
 from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.imaging.volume import MIRROR, Grid, Volume
-from shoulderkit.pipelines.mri import EXPERIMENTAL, SYNTHETIC, mri_scan
+from shoulderkit.pipelines.bones import Bones
+from shoulderkit.pipelines.mri import EXPERIMENTAL, SYNTHETIC, measure_mri, mri_scan
 from shoulderkit.pipelines.mri_finding import interpolated, resolved_grid
+from shoulderkit.pipelines.mri_rim import INDISTINCT, METAL, NOISY, VOID, judge_prediction
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.stage import measure_joints
 from shoulderkit.training.mri_evaluation import MPTS, measurement_errors
@@ -120,6 +123,42 @@ def test_what_is_no_shoulder_mri_is_refused_with_its_cause(scan):
             mri_scan(Scan(given))
 
 
+def test_a_ct_without_its_hounsfield_units_is_refused():
+    ct = read_scan(DEMO_CT).volume
+    with pytest.raises(RefusedInput, match="as in a CT"):
+        mri_scan(Scan(Volume(np.interp(ct.array, [-160, 240], [0, 255]).astype(np.uint8), ct.affine)))
+
+
+def test_metal_takes_the_glenoids_numbers_away_and_noise_is_flagged(scan, written):
+    result, volume = written[0], scan.volume
+    assert not {METAL, VOID, NOISY} & set(result.shoulders["right"].flags)
+    points = volume.grid.to_lps(np.moveaxis(np.indices(volume.grid.shape), 0, -1))
+    reach = np.linalg.norm(points - result.shoulders["right"].landmarks["glenoid_anterior"], axis=-1)
+    screwed = np.select([reach < 8, reach < 11], [0, 2.0 * volume.array.max()], volume.array)
+    noisy = np.abs(np.random.default_rng(0).normal(volume.array, 0.5 * np.percentile(volume.array, 75)))
+    for array, flag, lost in ((screwed, METAL, "glenoid_width"), (noisy, NOISY, "glenoid_bone_loss")):
+        spoilt = Scan(Volume(array.astype(np.float32), volume.affine))
+        measured, joints = measure_mri(spoilt, Bones(result.segmentation, {}, [], []), Options())
+        judge_prediction(shoulder := measured.shoulders["right"], joints["right"], probability_of(result, 0))
+        assert flag in shoulder.flags
+        assert lost in shoulder.missing
+        assert lost not in shoulder.measurements
+
+
+def probability_of(result, blur):
+    mask = result.segmentation.padded("scapula_right")
+    return Volume(ndimage.gaussian_filter(mask.array * np.float32(255), blur), mask.affine)
+
+
+def test_a_blurred_rim_is_flagged_and_gives_no_rim_loss(scan, written):
+    measured, joints = measure_mri(scan, Bones(written[0].segmentation, {}, [], []), Options())
+    shoulder = measured.shoulders["right"]
+    for blur, flagged in ((0, False), (2.5, True)):
+        judge_prediction(shoulder, joints["right"], probability_of(written[0], blur))
+        assert (INDISTINCT in shoulder.flags) == ("glenoid_bone_loss" in shoulder.missing) == flagged
+        assert "glenoid_width" in shoulder.measurements
+
+
 def test_a_refusal_exits_with_2(tmp_path, capsys):
     assert main(["mri", str(DEMO_CT), "-o", str(tmp_path)]) == 2
     assert "is a CT" in capsys.readouterr().err
@@ -199,6 +238,8 @@ def test_the_real_shoulder_is_found_and_other_real_scans_are_refused(data):
     result = mri_scan(read_scan(data / "mri/test/shoulder_right_pdfs.nii.gz", "MR"))
     assert list(result.shoulders) == ["right"]
     assert 20 < width(result) < 36
+    assert "glenoid_bone_loss" in result.shoulders["right"].measurements
+    assert not {METAL, VOID, NOISY, INDISTINCT} & set(result.shoulders["right"].flags)
     for name in ("test/thigh_t1", "train/scapular_body_only_t1", "train/sts_a_t1"):
         with pytest.raises(RefusedInput):
             mri_scan(read_scan(data / f"mri/{name}.nii.gz", "MR"))

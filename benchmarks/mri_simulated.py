@@ -11,11 +11,13 @@ from shoulderkit.imaging.masks import read_mask
 from shoulderkit.imaging.read import read_scan
 from shoulderkit.pipelines.mri import mri_scan
 from shoulderkit.pipelines.mri_finding import resolved_grid
+from shoulderkit.pipelines.mri_rim import DEFECT, INDISTINCT
 from shoulderkit.pipelines.options import Options
 from shoulderkit.training.cases import read_cases
 from shoulderkit.training.mri_evaluation import MPTS, measurement_errors
 
 SHOWN = (MPTS, "glenoid_width", "glenoid_height", "glenoid_bone_loss", "glenoid_version", "glenoid_inclination")
+RIMS = {INDISTINCT: "rim indistinct", DEFECT: "flagged for rim loss"}
 
 
 def cell(errors: list[float], signed: bool) -> str:
@@ -31,15 +33,20 @@ def main(cases: Path, model: Path | None) -> None:
         scan = read_scan(case.required_path("scan"), "MR")
         truth = read_mask(case.required_path("mask"), resolved_grid(scan))
         try:
-            found = mri_scan(scan, None, Options(model=model)).segmentation
+            result = mri_scan(scan, None, Options(model=model))
         except RefusedInput as refusal:
             print(f"Case {case.name} was refused: {refusal}")
             continue
+        found = result.segmentation
         if found.segments.keys() != truth.segments.keys():
             print(f"Case {case.name} gave {', '.join(found.segments)} for {', '.join(truth.segments)}.")
-        rows += [{**case.cells, **errors} for errors in measurement_errors(scan, found, truth).values()]
+        for side, errors in measurement_errors(scan, found, truth).items():
+            shoulder = result.shoulders[side]
+            given = {name: error for name, error in errors.items() if name not in shoulder.missing}
+            rim = next((name for flag, name in RIMS.items() if flag in shoulder.flags), "rim not flagged")
+            rows.append({**case.cells, **given, "rim": rim})
     groups = {"all": rows, "with a rim defect": [row for row in rows if float(row["defect"])]}
-    for column in ("plane", "sequence"):
+    for column in ("rim", "plane", "sequence"):
         groups |= {value: [row for row in rows if row[column] == value] for value in {row[column]: 0 for row in rows}}
     for name, limit in ((MPTS, 0.9), ("glenoid_width", 1), ("glenoid_bone_loss", 3)):
         sizes = np.abs([row[name] for row in rows if name in row])

@@ -17,14 +17,16 @@ from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.imaging.volume import Volume
 from shoulderkit.pipelines.bones import Bones
 from shoulderkit.pipelines.mri_against_ct import Ct, compare_with_ct
-from shoulderkit.pipelines.mri_checks import NO_SHOULDER, require_mri, require_shoulder
+from shoulderkit.pipelines.mri_checks import NO_SHOULDER, require_dark_bone, require_mri, require_shoulder
 from shoulderkit.pipelines.mri_finding import Resolved, find_in_mri, interpolated, resolve_beside, resolved_grid
+from shoulderkit.pipelines.mri_rim import Surroundings, judge_prediction, noise_flag, void_flag
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.plausibility import NoShoulder
 from shoulderkit.pipelines.sides import name_sides
 from shoulderkit.pipelines.stage import measure_joints
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.result import Result, Shoulder
+from shoulderkit.runtime.threads import one_blas_thread
 
 EXPERIMENTAL = "experimental: the accuracy of these numbers has been measured on simulated MRI only"
 SYNTHETIC = (
@@ -38,6 +40,7 @@ _NEEDS_BORDER = ("glenoid_version", "glenoid_inclination")
 _OF_CT = ("alignment", "Walch", "clavicle", "humerus cut off", "scapular axis", "scapular plane")  # flags left out
 
 
+@one_blas_thread()
 def mri_scan(
     scan: Scan,
     mask: Segmentation | Resolved | None = None,
@@ -83,8 +86,12 @@ def _measure_predicted(
             raise
         # Its advice is about a mask of the user's.
         raise NoShoulder(f"What was found in this MRI is not shaped like a scapula. {NO_SHOULDER}") from refusal
-    for geometry in joints.values():
+    for side, geometry in joints.items():
         require_shoulder(geometry)
+        require_dark_bone(Surroundings.of(found.image, found.bones.segmentation, side, geometry.fit.frame.origin))
+        if probability := found.probabilities.get(f"scapula_{side}"):
+            judge_prediction(result.shoulders[side], geometry, probability)
+        _keep_constructions(result, side)
     for shoulder in result.shoulders.values() if options.model is None else ():
         shoulder.flags.insert(1, _SHIPPED_ERRORS)
     result.resolved = found.image
@@ -112,13 +119,21 @@ def measure_mri(
     result.task, result.scan = "mri", scan
     for side, shoulder in result.shoulders.items():
         _keep_supported(shoulder)
-        drawn = result.constructions.get(side, {})
-        result.constructions[side] = {
-            name: replace(drawn[name], section=False)
-            for name in _CONSTRUCTIONS
-            if name in drawn and shoulder.measurements.keys() & set(drawn[name].explains)
-        }
+        _keep_constructions(result, side)
+        if "glenoid_width" in shoulder.measurements:
+            glenoid = joints[side].glenoid()
+            around = Surroundings.of(image, bones.segmentation, side, glenoid.frame.origin)
+            shoulder.flags += filter(None, [void_flag(around, glenoid), noise_flag(scan.volume, around)])
     return result, joints
+
+
+def _keep_constructions(result: Result, side: str) -> None:
+    drawn, measured = result.constructions.get(side, {}), result.shoulders[side].measurements
+    result.constructions[side] = {
+        name: replace(drawn[name], section=False)
+        for name in _CONSTRUCTIONS
+        if name in drawn and measured.keys() & set(drawn[name].explains)
+    }
 
 
 def _keep_supported(shoulder: Shoulder) -> None:

@@ -9,6 +9,7 @@ from shoulderkit.imaging.hounsfield import require_hounsfield
 from shoulderkit.imaging.limits import MRI_PIXEL_MM, MRI_SLAB_MM, MRI_STEP_MM
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.volume import Volume
+from shoulderkit.pipelines.mri_rim import Surroundings
 from shoulderkit.pipelines.plausibility import NoShoulder
 
 NO_SHOULDER = "No shoulder joint is in view of this MRI, or its header gives its orientation or voxel size wrongly."
@@ -17,7 +18,7 @@ _MISFIT_MM = 5.5  # true scapulae of training anatomy, cut to a coil's field of 
 _HEAD_MM = (15.0, 33.0)
 
 
-def is_ct(volume: Volume) -> bool:
+def _is_ct(volume: Volume) -> bool:
     try:
         require_hounsfield(volume)
     except RefusedInput:
@@ -27,7 +28,7 @@ def is_ct(volume: Volume) -> bool:
 
 def require_mri(scan: Scan) -> None:
     """What can be told without a network."""
-    if scan.modality == "CT" or (scan.modality is None and is_ct(scan.volume)):
+    if scan.modality == "CT" or (scan.modality is None and _is_ct(scan.volume)):
         raise RefusedInput("The scan is a CT, not an MRI: its intensities are Hounsfield units.")
     if scan.modality not in (None, "MR"):
         raise RefusedInput(f"The scan is of modality {scan.modality}, not an MRI.")
@@ -45,6 +46,15 @@ def require_mri(scan: Scan) -> None:
         raise RefusedInput(f"The MRI covers more than {_MOST_LITRES:g} litres; crop it to the shoulders.")
     if len(np.unique(scan.volume.array[::2, ::3, ::3])) < 16:
         raise RefusedInput("The scan holds only a few different values, as a mask does, so it is not an MRI.")
+
+
+def require_dark_bone(around: Surroundings) -> None:
+    """The networks find the bones of a CT too, and an export can hide its Hounsfield units."""
+    values = around.image.array
+    if around.scapula.any() and np.median(values[around.scapula]) > np.percentile(values[around.soft], 90):
+        raise RefusedInput(
+            "The scan is no MRI: its bone is brighter than all around it, as in a CT or a negative."
+        )
 
 
 def require_shoulder(geometry: Geometry) -> None:

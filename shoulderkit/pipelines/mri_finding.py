@@ -1,6 +1,6 @@
 """The scapula and the humerus in an MRI, and the MRI in cubic voxels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import ndimage
@@ -25,6 +25,7 @@ from shoulderkit.runtime.devices import choose_device
 from shoulderkit.runtime.inference import CERTAIN
 from shoulderkit.runtime.models import Network, load_model
 from shoulderkit.runtime.mri_inference import MriPredictor
+from shoulderkit.runtime.threads import one_blas_thread
 
 SPACING = 1.0
 _LEAST_SCAPULA_ML, _LEAST_HUMERUS_ML = 10.0, 8.0
@@ -41,6 +42,7 @@ _AROUND_MM = 90.0  # from the bones; beyond, a large scan is only interpolated
 class Resolved:
     image: Volume  # synthetic, on `resolved_grid`
     bones: Bones
+    probabilities: dict[str, Volume] = field(default_factory=dict)  # of each predicted bone
 
 
 def resolved_grid(scan: Scan) -> Grid:
@@ -48,6 +50,7 @@ def resolved_grid(scan: Scan) -> Grid:
     return cubic(scan.volume.upright().grid, SPACING)
 
 
+@one_blas_thread()
 def find_in_mri(scan: Scan, options: Options, progress: Progress = silent) -> Resolved:
     """Predict the bones of each shoulder in view. Their shape is yet to be checked."""
     model, predict = load_model("mri", options.model), MriPredictor(choose_device(options.device))
@@ -65,7 +68,7 @@ def find_in_mri(scan: Scan, options: Options, progress: Progress = silent) -> Re
         outlines.append(resolve(scan, image, sharpened, shoulder, model.networks["resolver"], predict, step))
     notes = [predict.device.note] if predict.device.note else []
     bones = Bones(segmentation_of(outlines, image.grid), {"mri": model.identity}, least_certain(outlines), notes)
-    return Resolved(sharpened, bones)
+    return Resolved(sharpened, bones, {name: own for outline in outlines for name, own in outline.bones.items()})
 
 
 def resolve_beside(scan: Scan, mask: Segmentation, options: Options, progress: Progress = silent) -> Resolved:
