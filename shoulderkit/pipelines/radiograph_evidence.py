@@ -105,14 +105,14 @@ def _take_reading(evidence: Evidence, reading: Reading, crop: np.ndarray, scan: 
     evidence.mirrored, evidence.rotation = reading.mirrored, reading.rotation
     if reading.inverted:
         evidence.notes.append("The picture is a negative, with dark bone.")
-    if spoilt := [text for name, text in CONDITIONS.items() if reading.conditions[name] > 0.5]:
-        evidence.flags += spoilt
-        evidence.absent = dict.fromkeys(LANDMARKS, spoilt[0])
-        return
+    evidence.flags += (spoilt := [text for name, text in CONDITIONS.items() if reading.conditions[name] > 0.5])
     if (turn := round(abs(reading.rotation))) > TRUE_AP:
         effect = f"which moves the critical shoulder angle by about {SHIFT * turn:.0f}°"
         bands = f", {NO_BANDS}" * (turn > BANDED_VIEW)
         evidence.flags.append(f"{ROTATED}: it is turned by about {turn}°, {effect}{bands}")
+    if spoilt:
+        evidence.absent = dict.fromkeys(LANDMARKS, spoilt[0])
+        return
     verdict = judge(reading, crop)
     evidence.doubts = verdict.doubts
     for name, point in zip(POINTS, reading.points / aspect, strict=True):

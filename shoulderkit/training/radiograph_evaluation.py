@@ -1,11 +1,9 @@
 """`evaluate xray`: the model's measurements against a reader's, with the reader's repeats."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from html import escape
-from pathlib import Path
 
 import numpy as np
 
@@ -20,45 +18,14 @@ from shoulderkit.progress import Progress
 from shoulderkit.report.charts import chart
 from shoulderkit.report.markup import items, page, table
 from shoulderkit.runtime.models import Model
-from shoulderkit.tables import parse_number, read_table
 from shoulderkit.training.agreement import Row, agreement, repeatability
 from shoulderkit.training.cases import Case
 from shoulderkit.training.metrics import overlap
 from shoulderkit.training.radiograph_labels import is_ct, labels_of, read_film, view_of
+from shoulderkit.training.radiograph_readings import SHORT, readings_of
 
-_SHORT = {
-    "critical_shoulder_angle": "csa",
-    "lateral_acromial_angle": "laa",
-    "acromion_index": "ai",
-    "acromiohumeral_distance": "ahd",
-    "selcuk_lateral_angle": "selcuk",
-}
 _OURS = "shoulderkit"
-_NOT_READ = ("-", "–", "na", "n/a", "#n/a", "nan")
 _COLUMNS = ("measurement", "n", "RMSE", "MAE", "bias", "95% limits", "ICC(2,1)", "r")
-
-
-def _measurement_in(column: str, prefix: str = "") -> str | None:
-    """For `csa`, `CSA 2`, `csa_(°)` or `critical_shoulder_angle_reading_3`."""
-    repeat = r"(_?\((°|deg\w*|mm)\)|_deg|_mm|(_reading|_read|_r)?[_.]?\d+)*"
-    patterns = {name: f"{re.escape(prefix)}({name}|{short}){repeat}" for name, short in _SHORT.items()}
-    return next((name for name, pattern in patterns.items() if re.fullmatch(pattern, column)), None)
-
-
-def read_readings(path: Path | str, inputs: Sequence[str]) -> list[Case]:
-    """As `read_cases`, but a further row of one case and scan holds further readings."""
-    cases: dict[str, Case] = {}
-    for line, row in read_table(path, ("case", *inputs)):
-        if "case" not in row or "scan" not in row:
-            raise RefusedInput(f"Line {line} of the table has no case or no scan.")
-        if (first := cases.setdefault(row["case"], Case(row["case"], row, Path(path).parent))).cells is not row:
-            if first.cells["scan"] != row["scan"]:
-                raise RefusedInput(f"Line {line} of the table repeats the case {row['case']} with another scan.")
-            repeats = {f"{column}_{line:09}": text for column, text in row.items()}
-            cases[first.name] = replace(first, cells={**first.cells, **repeats})
-    if not cases:
-        raise RefusedInput("The table has no cases.")
-    return list(cases.values())
 
 
 @dataclass(frozen=True)
@@ -154,24 +121,13 @@ def _pairs(rows: list[Row], tool: str) -> np.ndarray:
     return np.reshape([(row[tool], np.mean(row["readings"])) for row in rows if row[tool] is not None], (-1, 2))
 
 
-def _readings(case: Case, prefix: str = "") -> dict[str, list[float]]:
-    readings = defaultdict(list)
-    for column, text in case.cells.items():
-        if (name := _measurement_in(column, prefix)) and text.lower() not in _NOT_READ:
-            subject = f"The {MEASUREMENTS[name].label.lower()} of case {case.name}"
-            readings[name].append(parse_number(text.rstrip("°º "), subject))
-            if name == "acromion_index" and not 0 < readings[name][-1] < 2:
-                raise RefusedInput(f"{subject} must be a ratio such as 0.65, not {text!r}.")
-    return readings
-
-
 def score(chosen: Sequence[Case], model: Model, other: str | None, device: str, progress: Progress) -> Evaluation:
     """Against the columns of readings or, for a case without any, against its landmarks and masks."""
     if other in ("case", "measurement", "readings", "rotated", "missing", _OURS):
         raise RefusedInput(f"The other tool's columns need another prefix than {other}.")
     rows, dice, false_shoulders = list[Row](), defaultdict[str, list](list), list[str]()
     refused, models = dict[str, str](), dict[str, dict[str, str]]()
-    cases = [(case, _readings(case)) for case in chosen if not is_ct(case)]
+    cases = [(case, readings_of(case)) for case in chosen if not is_ct(case)]
     for number, (case, readings) in enumerate(cases):
         progress(number / len(cases), f"Case {number + 1} of {len(cases)}")
         scan, shown = read_film(case), view_of(case) == "ap"
@@ -189,7 +145,7 @@ def score(chosen: Sequence[Case], model: Model, other: str | None, device: str, 
         drawn = result.segmentation.segments if result and result.segmentation else {}
         for name, segment in masks.segments.items() if masks else ():
             dice[name].append(overlap(drawn.get(name), segment)["dice"])
-        theirs = _readings(case, f"{other}_") if other else {}
+        theirs = readings_of(case, f"{other}_") if other else {}
         for name, given in (readings or _from_points(points, scan)).items():
             ours = found.measurements[name].value if found and name in found.measurements else None
             row: Row = {"case": case.name, "measurement": name, "readings": given, _OURS: ours}
@@ -197,7 +153,7 @@ def score(chosen: Sequence[Case], model: Model, other: str | None, device: str, 
             row["missing"] = found.missing.get(name) if found else "the picture was refused"
             rows.append(row | ({other: float(np.mean(theirs[name])) if name in theirs else None} if other else {}))
     if not rows and all(view_of(case) == "ap" for case, _ in cases):
-        raise RefusedInput(f"The table has no readings: it needs a column such as {', '.join(_SHORT.values())}.")
+        raise RefusedInput(f"The table has no readings: it needs a column such as {', '.join(SHORT.values())}.")
     groups = {name: own for name in MEASUREMENTS if (own := [row for row in rows if row["measurement"] == name])}
     return Evaluation(
         models,

@@ -60,7 +60,7 @@ TASKS = {
         "shoulderkit.training.radiograph_recipes:RECIPES",
         "shoulderkit.training.radiograph_training:prepare",
         "shoulderkit.training.radiograph_evaluation:score",
-        "shoulderkit.training.radiograph_evaluation:read_readings",
+        "shoulderkit.training.radiograph_readings:read_readings",
     ),
 }
 
