@@ -31,9 +31,8 @@ def main() -> int:
     print(f"{os.cpu_count()} threads, {memory:.0f} GB of memory, median of {options.repeats}.", flush=True)
     with tempfile.TemporaryDirectory() as name:
         data, inputs = options.data.resolve(), (options.inputs or Path(name, "inputs")).resolve()
-        for part in options.only:
-            (scratch := Path(name, part)).mkdir(exist_ok=True)
-            bench = Bench(data, inputs, scratch, options.repeats, options.cases, options.usual)
+        bench = Bench(data, inputs, Path(name), options.repeats, options.cases, options.usual)
+        for part in [part for part in PARTS if part in options.only]:
             print(f"\n## {part}", flush=True)
             try:
                 isolated(f"{PARTS[part]}:run", bench)

@@ -15,8 +15,9 @@ def run(bench: Bench) -> None:
     if not (executable := os.environ.get("SLICER")):
         print("\nNot run: SLICER does not name Slicer's executable.")
         return
-    for steps in (packs.make_study, packs.make_review, packs.make_project):
-        list(steps(bench))
+    for name, steps in (("study", packs.make_study), ("review", packs.make_review), ("project", packs.make_project)):
+        if not (bench.scratch / name).exists():  # the part `studies` leaves them
+            list(steps(bench))
     names = ["shoulder", "deltoid", "mri", "film.dcm", *["body"] * (not bench.usual)]
     plan = {name: str(bench.input(name)) for name in names} | {"repeats": bench.repeats, "modules": _MODULES}
     plan |= {kind: str(packs.first_parts(bench.scratch / kind)[0]) for kind in ("study", "review")}

@@ -137,7 +137,7 @@ def worklist():
 
 def packs():
     slicer.mrmlScene.Clear()
-    exchange.store = lambda: WORK / "answers"
+    exchange.store = lambda: WORK / "answers in Slicer"
     window = ReaderWindow(Path(PLAN["study"]))
     window.show()
 

@@ -15,7 +15,7 @@ from shoulderkit.pipelines.options import Options
 from shoulderkit.result import Result
 
 _JOBS = [  # the targets are for an edit
-    Job("segment", "shoulder"),
+    Job("segment", "shoulder", fp32=False),
     Job("stage", "shoulder", 1.5),
     Job("deltoid", "deltoid", 1),
     Job("mri", "mri"),

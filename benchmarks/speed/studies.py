@@ -41,7 +41,9 @@ def _analysis(bench: Bench, cases: int) -> Timing:
     rows = [(f"Reader {n}", case, one, f"H{n % 3}") for n, own in enumerate(readers) for case, one in enumerate(own)]
     write_table(responses, ("reader", "case", "answer", "hospital"), rows)
     write_table(key, ("case", "reference", "model"), zip(range(cases), classes[truth].tolist(), model, strict=True))
-    return cold("study", "analyze", responses, "--reference", key, "-o", bench.scratch / "out", repeats=bench.repeats)
+    return cold(
+        "study", "analyze", responses, "--reference", key, "-o", bench.scratch / "statistics", repeats=bench.repeats
+    )
 
 
 def _in_browser(bench: Bench) -> None:
