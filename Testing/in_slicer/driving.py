@@ -1,8 +1,10 @@
 """Helpers for scripts that run inside Slicer."""
 
 import json
+import logging
 import os
 import subprocess
+import sys
 import time
 import traceback
 from pathlib import Path
@@ -101,7 +103,9 @@ def screenshot(name, widget=None):
 
 def run_checks(namespace):
     """Run the script's `check_` functions in order, and write down what became of each."""
-    application.session().autosaves = WORK / "autosave"
+    script = Path(namespace["__file__"]).stem
+    application.session().autosaves = WORK / f"autosave of {script}"  # the scripts share WORK
+    logging.getLogger().addHandler(logging.StreamHandler(sys.stdout))  # Slicer keeps the worker's log in a file
     if window := slicer.util.mainWindow():
         window.resize(1600, 1150)
     wanted, outcomes = os.environ.get("SHOULDER_TEST_CHECKS", ""), {}
@@ -115,4 +119,4 @@ def run_checks(namespace):
                 if window:
                     screenshot(name)
             print(name, outcomes[name] or "passed", flush=True)
-            (WORK / f"{Path(namespace['__file__']).stem}.json").write_text(json.dumps(outcomes))
+            (WORK / f"{script}.json").write_text(json.dumps(outcomes))

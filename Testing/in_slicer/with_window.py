@@ -140,7 +140,7 @@ def check_corrections_are_offered_back_and_replaced_only_when_asked():
     answer(panel.activity.question, "Replace them")
     succeed(panel)
     assert np.array_equal(mask(panel), np.load(WORK / "expected.npz")[HUMERUS])
-    assert not any((WORK / "autosave").iterdir())
+    assert not any(panel.session.autosaves.iterdir())
 
 
 def check_the_brush_keeps_to_its_hounsfield_limit():
