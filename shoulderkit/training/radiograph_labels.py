@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -24,7 +25,7 @@ def is_ct(case: Case) -> bool:
 
 
 def read_film(case: Case) -> Radiograph:
-    return scan_of(case, partial(read_radiograph, pixel_mm=pixel_size_of(case)))
+    return cast(Radiograph, scan_of(case, partial(read_radiograph, pixel_mm=pixel_size_of(case))))
 
 
 def pixel_size_of(case: Case) -> float | None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.fingerprint import fingerprint
@@ -16,7 +15,6 @@ from shoulderkit.pipelines.sides import name_sides
 from shoulderkit.training.cases import Case
 
 NO_SHOULDER = "none"  # in a mask column: the scan shows no shoulder
-S = TypeVar("S", bound=Scan)
 _noted: ContextVar[set[str] | None] = ContextVar("noted", default=None)
 
 
@@ -29,7 +27,7 @@ def naming(case: Case) -> Iterator[None]:
         raise RefusedInput(f"Case {case.name}: {refusal}") from refusal
 
 
-def scan_of(case: Case, read: Callable[..., S] = read_scan) -> S:  # type: ignore[assignment]
+def scan_of(case: Case, read: Callable[..., Scan] = read_scan) -> Scan:
     """The row's scan, of its series. Whatever a model learns from must be read here, for `noting_scans`."""
     path = case.required_path("scan")
     with naming(case):

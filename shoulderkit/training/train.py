@@ -55,9 +55,6 @@ def train(
         raise RefusedInput("Training needs a table of cases, an atlas to simulate from, or both.")
     if (steps is not None and steps < 1) or (rate is not None and not rate > 0) or seed < 0:
         raise RefusedInput("The steps and the rate must be positive, and the seed not negative.")
-    from shoulderkit.networks.weights import export_weights
-    from shoulderkit.training.trainer import Schedule, fit, process_group, rank
-
     out, start = Path(out), load_model(task, model)
     if out.resolve() == start.folder.resolve():
         raise RefusedInput("The output folder holds the model that training starts from; choose another.")
@@ -74,6 +71,9 @@ def train(
         for name, plan in plans.items()
         if not (from_scratch or pretrained) and plan.architecture == start.networks[name].architecture
     ]
+    from shoulderkit.networks.weights import export_weights
+    from shoulderkit.training.trainer import Schedule, fit, process_group, rank
+
     modules = {
         name: _starting(plan, start.networks[name].weights if name in continued else None, pretrained, seed)
         for name, plan in plans.items()
