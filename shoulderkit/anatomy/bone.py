@@ -109,7 +109,7 @@ def is_in_pieces(surface: Surface, is_cut: CutTest) -> bool:
         return False
     large = np.flatnonzero(_sizes(surface, pieces, piece)[1] > _FRAGMENT_MM3)
     at_edge = sum(is_cut(surface.vertices[surface.faces[piece == number, 0]]).any() for number in large)
-    return len(large) > max(at_edge, 1)
+    return len(large) > max(int(at_edge), 1)
 
 
 def _sizes(surface: Surface, pieces: int, piece: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,11 +14,13 @@ from shoulderkit.imaging.volume import Grid
 
 METAL = "metal near the joint"
 DENSE = "contrast, calcium or loose bone lies at the joint: check the outlines there"
+ARTHROGRAM = "contrast seems to fill the joint: if it is taken for bone, it narrows the gap and makes spurs"
 IN_PIECES = "the {} is in pieces: a fracture, or a fault in the mask"
 _JOINT_MM = 35.0
 METAL_HU, METAL_ML = 2900, 0.03
 _COARSE_MM = 3.0
-_SEARCH_STEP_MM, _CAPSULE_MM, _DENSE_HU, _DENSE_ML = 1.5, 9.0, 250, 0.3
+_SEARCH_STEP_MM, _CAPSULE_MM, _DENSE_HU = 1.5, 9.0, 250
+_DENSE_ML, _ARTHROGRAM_ML = 0.3, 4.0
 
 
 def joint_centre(segmentation: Segmentation, side: str) -> np.ndarray | None:
@@ -70,8 +72,8 @@ def metal(scan: Scan, segmentation: Segmentation, side: str, joint: np.ndarray |
     return [flag for flag, count in voxels.items() if count * volume.grid.voxel_ml > METAL_ML]
 
 
-def has_dense_matter(scan: Scan, segmentation: Segmentation, side: str, joint: np.ndarray) -> bool:
-    """Whether something as dense as bone lies against the head, and is in no mask."""
+def dense_matter(scan: Scan, segmentation: Segmentation, side: str, joint: np.ndarray) -> list[str]:
+    """What is as dense as bone, lies against the head, and is in no mask."""
     grid = Grid.covering(joint[None], _SEARCH_STEP_MM, _JOINT_MM)
     names = [name for bone in BONES if (name := f"{bone}_{side}") in segmentation.segments]
     masks = {name: resample(segmentation.volume(name), grid) > 0.2 for name in names}
@@ -79,7 +81,8 @@ def has_dense_matter(scan: Scan, segmentation: Segmentation, side: str, joint: n
     free = eroded(~np.any(list(masks.values()), axis=0), grid.spacing, glow)
     capsule = ~eroded(~masks[f"humerus_{side}"], grid.spacing, _CAPSULE_MM)
     dense = free & capsule & (resample(scan.volume, grid) > _DENSE_HU)
-    return bool(np.count_nonzero(dense) * grid.voxel_ml > _DENSE_ML)
+    millilitres = np.count_nonzero(dense) * grid.voxel_ml
+    return [ARTHROGRAM] if millilitres > _ARTHROGRAM_ML else [DENSE] if millilitres > _DENSE_ML else []
 
 
 def coarseness(scan: Scan) -> str | None:

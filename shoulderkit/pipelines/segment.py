@@ -90,6 +90,6 @@ def _measure(scan: Scan, segmentation: Segmentation, surfaces: dict[str, Surface
             shoulder.flags.append(f"slices missing through the {bone}")
     shoulder.flags += quality.metal(scan, segmentation, side, joint)
     if joint is not None and quality.METAL not in shoulder.flags:  # its streaks are dense too
-        shoulder.flags += [quality.DENSE] * quality.has_dense_matter(scan, segmentation, side, joint)
+        shoulder.flags += quality.dense_matter(scan, segmentation, side, joint)
     shoulder.flags += filter(None, [quality.coarseness(scan)])
     return shoulder

@@ -16,7 +16,7 @@ from shoulderkit.networks.losses import edge_loss, region_loss
 from shoulderkit.simulation.anatomy import Anatomy
 from shoulderkit.simulation.disease import Disease
 from shoulderkit.simulation.patient import Patient
-from shoulderkit.simulation.scanner import Protocol, acquire
+from shoulderkit.simulation.scanner import Protocol, acquire, blurred
 from shoulderkit.training import augment
 from shoulderkit.training.boundaries import contours, nearness
 from shoulderkit.training.recipes import Recipe
@@ -26,6 +26,7 @@ from shoulderkit.training.trainer import Example
 _REUSE = 2  # scans made of each simulated patch, since rendering one costs half a training step
 _WINDOW = 200
 _FAR_WEIGHT = 0.05  # keeps mistakes far from any boundary from being free
+_DENSE_HU, _COARSE_STRESS = 250, 40
 
 
 class BoneExamples:
@@ -40,7 +41,7 @@ class BoneExamples:
         self.recipe, self.subjects, self.anatomies, self.seed = recipe, subjects, anatomies, seed
         self.fine = recipe.architecture.hinted
         self.grid = Grid.upright((recipe.patch,) * 3, recipe.architecture.spacing, (0, 0, 0))
-        self._real_share = 1.0 if not anatomies else (0.28 if self.fine else 0.58) * bool(subjects)
+        self._real_share = 1.0 if not anatomies else (0.28 if self.fine else 0.45) * bool(subjects)
         # A scan with small voxels has more to teach.
         detail = np.array([subject.hounsfield.grid.voxel_ml ** (-0.8 if self.fine else -0.65) for subject in subjects])
         detail *= [1 if subject.truth[0].array.any() or self.fine else 0.8 for subject in subjects]
@@ -131,9 +132,10 @@ class BoneExamples:
         def with_background(classes: np.ndarray) -> np.ndarray:
             return np.concatenate([np.maximum(1 - classes.sum(axis=0, keepdims=True), 0), classes])
 
-        region = by_class(shares)
+        region, confusing = by_class(shares), _confusing(hounsfield, shares.sum(axis=0), architecture.spacing)[None]
         if not self.fine:
-            return {"input": encode(hounsfield, factor), "region": with_background(region)}
+            weights = by_class(1 + _COARSE_STRESS * confusing)
+            return {"input": encode(hounsfield, factor), "region": with_background(region), "nearness": weights}
         small = Grid.upright([n // factor for n in self.grid.shape], architecture.spacing * factor, (0, 0, 0))
         pooled = region.mean(axis=1).reshape(-1, *small.shape)
         hints = augment.rough_hints(pooled, fold(hounsfield[None], factor).max(axis=0), small, rng)
@@ -142,7 +144,7 @@ class BoneExamples:
         weights = (
             nearness(np.concatenate([anywhere, outlines]))
             if self.recipe.paper_loss
-            else nearness(anywhere) + _FAR_WEIGHT
+            else (nearness(anywhere) + _FAR_WEIGHT) * (1 + confusing) + confusing
         )
         return {
             "input": encode(hounsfield, factor, hints),
@@ -155,13 +157,19 @@ class BoneExamples:
         region, edge = network(batch["input"].contiguous(memory_format=torch.channels_last_3d))
         with torch.autocast(region.device.type, enabled=False):
             truth = batch["region"].flatten(2)
-            weights = batch["nearness"].flatten(2) if self.fine else torch.ones_like(truth[:, :1])
+            weights = batch["nearness"].flatten(2)
             pair = _without(batch["doubtful"].flatten(2), region.contiguous().view_as(truth).float(), truth)
             loss = region_loss(*pair, weights, self.recipe.paper_loss)
             if edge is not None:
                 pair = _without(batch["doubtful"].any(dim=2), edge.contiguous().flatten(2).float(), batch["edge"])
                 loss = loss + edge_loss(*pair, batch["nearness"].mean(dim=2))
         return loss
+
+
+def _confusing(hounsfield: np.ndarray, bone: np.ndarray, spacing: float) -> np.ndarray:
+    """From 0 to 1: around contrast, ribs and other dense matter beside a bone. Too rare to be learnt unstressed."""
+    beside = (blurred(bone, 0.8) < 0.12) & (blurred(bone, 6 / spacing) > 0.03)
+    return np.minimum(4 * blurred((beside & (hounsfield > _DENSE_HU)).astype(np.float32), 2.5 / spacing), 1)
 
 
 def _without(doubtful: Tensor, logits: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
