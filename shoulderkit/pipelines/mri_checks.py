@@ -52,9 +52,7 @@ def require_dark_bone(around: Surroundings) -> None:
     """The networks find the bones of a CT too, and an export can hide its Hounsfield units."""
     values = around.image.array
     if around.scapula.any() and np.median(values[around.scapula]) > np.percentile(values[around.soft], 90):
-        raise RefusedInput(
-            "The scan is no MRI: its bone is brighter than all around it, as in a CT or a negative."
-        )
+        raise RefusedInput("The scan is no MRI: its bone is brighter than all around it, as in a CT or a negative.")
 
 
 def require_shoulder(geometry: Geometry) -> None:
