@@ -25,7 +25,7 @@ from radiographs import (
 )
 
 import shoulderkit
-from shoulderkit.anatomy.radiograph_definitions import UNGRADED
+from shoulderkit.anatomy.radiograph_definitions import UNSURE_BANDS
 from shoulderkit.anatomy.radiograph_measures import MAGNIFIED, measure
 from shoulderkit.cli.main import main
 from shoulderkit.errors import RefusedInput
@@ -65,7 +65,6 @@ def test_the_demo_is_read_as_it_was_made(plain):
     assert list(plain.shoulders) == ["unknown"]
     assert list(plain.segmentation.segments) == ["humerus", "glenoid", "acromion"]
     assert not shoulder_of(plain).flags
-    assert UNGRADED not in {grade.value for grade in shoulder_of(plain).grades.values()}
 
 
 def _turned_by_exif(path):
@@ -194,7 +193,7 @@ def test_the_view_check(stock):
     assert turned.flags[0].startswith(ROTATED)
     assert turned.measurements["view_rotation"].value == pytest.approx(truth.rotation, abs=10)
     assert "critical_shoulder_angle" in turned.measurements
-    assert {turned.grades[name].value for name in ANGLES} == {UNGRADED}
+    assert turned.flags[0].endswith(UNSURE_BANDS) and turned.grades.keys() >= set(ANGLES)
     with pytest.raises(RefusedInput, match="Y view"):
         xray_scan(radiograph(projected(stock, 90)[0]))
     with pytest.raises(RefusedInput, match="axillary"):

@@ -82,13 +82,6 @@ def measure(
     return shoulder
 
 
-def withhold_bands(shoulder: Shoulder) -> None:
-    """Where a flag says that the view is turned too far for limits that were made on true AP views."""
-    if any(flag.endswith(limit.NO_BANDS) for flag in shoulder.flags):
-        for name in shoulder.grades.keys() - {"acromiohumeral_distance"}:
-            shoulder.grades[name] = Grade(limit.UNGRADED, "geometry")
-
-
 def _arm_out_of_place(joint: Joint) -> str | None:
     out, level = joint.local("humeral_head_center") / joint.height
     if abs(level - 0.5) > limit.OFF_GLENOID or out < limit.LEAST_OFFSET:

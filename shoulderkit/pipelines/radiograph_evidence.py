@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import ndimage
 
-from shoulderkit.anatomy.radiograph_definitions import BANDED_VIEW, LANDMARKS, NO_BANDS, SHIFT, TRUE_AP
+from shoulderkit.anatomy.radiograph_definitions import BANDED_VIEW, LANDMARKS, UNSURE_BANDS, SHIFT, TRUE_AP
 from shoulderkit.anatomy.radiograph_masks import is_inside, outline_landmarks, outline_of, structure_of
 from shoulderkit.anatomy.radiograph_outlines import Points, head_top
 from shoulderkit.anatomy.vectors import lengths
@@ -108,7 +108,7 @@ def _take_reading(evidence: Evidence, reading: Reading, crop: np.ndarray, scan: 
     evidence.flags += (spoilt := [text for name, text in CONDITIONS.items() if reading.conditions[name] > 0.5])
     if (turn := round(abs(reading.rotation))) > TRUE_AP:
         effect = f"which moves the critical shoulder angle by about {SHIFT * turn:.0f}°"
-        bands = f", {NO_BANDS}" * (turn > BANDED_VIEW)
+        bands = f", {UNSURE_BANDS}" * (turn > BANDED_VIEW)
         evidence.flags.append(f"{ROTATED}: it is turned by about {turn}°, {effect}{bands}")
     if spoilt:
         evidence.absent = dict.fromkeys(LANDMARKS, spoilt[0])
@@ -163,7 +163,7 @@ def _take_mask(evidence: Evidence, mask: Segmentation) -> None:
             evidence.points |= {name: outlined.points[name]} if name in outlined.points else {}
             evidence.absent[name] = outlined.absent.get(name, "")
     if outlined.rotated and evidence.rotation is None:
-        evidence.flags.append(f"{ROTATED}: the glenoid's mask is wide, or lies under the head's, {NO_BANDS}")
+        evidence.flags.append(f"{ROTATED}: the glenoid's mask is wide, or lies under the head's, {UNSURE_BANDS}")
 
 
 def _same(first: Segmentation, second: Segmentation, name: str) -> bool:

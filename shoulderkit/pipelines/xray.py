@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from shoulderkit.anatomy.radiograph_constructions import construct
 from shoulderkit.anatomy.radiograph_definitions import LANDMARKS
 from shoulderkit.anatomy.radiograph_masks import is_inside
-from shoulderkit.anatomy.radiograph_measures import measure, withhold_bands
+from shoulderkit.anatomy.radiograph_measures import measure
 from shoulderkit.anatomy.radiograph_outlines import Points
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.radiograph import Radiograph, pixel_size
@@ -67,7 +67,6 @@ def _measured(scan: Scan, evidence: Evidence, options: Options, manual: Points) 
     shoulder.manual = list(manual)
     doubts = (flag for name in evidence.points if name not in manual for flag in evidence.doubts.get(name, ()))
     shoulder.flags[:0] = [*evidence.flags, *dict.fromkeys(doubts)]
-    withhold_bands(shoulder)
     if evidence.refusal:
         shoulder.flags.insert(0, f"the view check failed, as {evidence.refusal}")
     if evidence.rotation is not None:

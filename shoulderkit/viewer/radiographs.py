@@ -9,7 +9,7 @@ import numpy as np
 
 from shoulderkit.anatomy.radiograph_constructions import construct
 from shoulderkit.anatomy.radiograph_definitions import LANDMARKS, MEASUREMENTS
-from shoulderkit.anatomy.radiograph_measures import measure, withhold_bands
+from shoulderkit.anatomy.radiograph_measures import measure
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.radiograph import RADIOGRAPH, STRUCTURES, Radiograph, pixel_size, to_lps, to_pixels
 from shoulderkit.imaging.scan import Scan
@@ -143,7 +143,6 @@ class Radiographs(Workflow):
         now.missing = {name: before.missing.get(name, why) for name, why in now.missing.items()}
         proposed = self.arguments(volume)["proposed"]
         now.flags, now.manual = before.flags, [name for name in own if name not in proposed]
-        withhold_bands(now)
         result = replace(last, shoulders={side: now}, constructions={side: construct(last.scan, now)})
         results.store(volume, result, results.options(volume, self.task))
         return result
