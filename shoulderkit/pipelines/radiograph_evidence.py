@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import ndimage
 
-from shoulderkit.anatomy.radiograph_definitions import BANDED_VIEW, LANDMARKS, UNSURE_BANDS, SHIFT, TRUE_AP
+from shoulderkit.anatomy.radiograph_definitions import BANDED_VIEW, LANDMARKS, SHIFT, TRUE_AP, UNSURE_BANDS
 from shoulderkit.anatomy.radiograph_masks import is_inside, outline_landmarks, outline_of, structure_of
 from shoulderkit.anatomy.radiograph_outlines import Points, head_top
 from shoulderkit.anatomy.vectors import lengths
