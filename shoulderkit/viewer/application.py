@@ -37,7 +37,8 @@ def session() -> Session:
     timer.connect("timeout()", shared.tend)
     timer.start(_TEND_MS)
     slicer.app.connect("aboutToQuit()", timer.stop)
-    slicer.app.connect("aboutToQuit()", lambda: (autosaver().task.finish(), shared.close()))
+    slicer.app.connect("aboutToQuit()", autosaver().task.finish)
+    slicer.app.connect("aboutToQuit()", shared.close)
     slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeRemovedEvent, lambda *_event: shared.forget_removed())
     slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndCloseEvent, lambda *_event: shared.forget())
     return shared

@@ -26,8 +26,8 @@ def is_due(session: Session, volume: Node) -> bool:
 
 
 def save(session: Session, volume: Node, modality: str) -> Steps[None]:
-    while is_due(session, volume):
-        node, revision, now = masks.segmentation_of(volume), _revision(volume), _arguments(session, volume, modality)
+    while is_due(session, volume) and (node := masks.segmentation_of(volume)):
+        revision, now = _revision(volume), _arguments(session, volume, modality)
         if masks.read(volume) or now["marks"]:
             yield from nodes.while_in_scene(volume, session.job("autosave:save", volume, worker=session.scribe, **now))
         session.autosaved[node.GetID()] = revision
