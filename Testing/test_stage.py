@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from altered_bones import numbers
+from scipy import ndimage
 
 import shoulderkit
 from shoulderkit.anatomy.definitions import MEASUREMENTS
@@ -19,7 +20,7 @@ from shoulderkit.imaging.surface import Surface
 from shoulderkit.imaging.surface_files import write_stl
 from shoulderkit.imaging.volume import MIRROR, Grid, Volume
 from shoulderkit.pipelines.options import Options
-from shoulderkit.pipelines.quality import DENSE, IN_PIECES
+from shoulderkit.pipelines.quality import DENSE, FILLED, IN_PIECES
 from shoulderkit.pipelines.sides import name_sides
 from shoulderkit.pipelines.stage import stage_scan
 from shoulderkit.report import render_report
@@ -185,6 +186,21 @@ def test_dense_matter_against_the_head_is_flagged(scan, mask, staged):
     values[lump] = np.maximum(values[lump], 700)
     assert DENSE not in right.flags
     assert DENSE in stage_scan(replace(scan, volume=Volume(values, scan.volume.affine)), mask).shoulders["right"].flags
+
+
+def test_an_arthrogram_is_measured_only_from_a_mask_that_is_given(scan, mask, staged):
+    marks, values = staged.shoulders["right"].landmarks, scan.volume.array.copy()
+    centre = 0.7 * np.array(marks["humeral_head_center"]) + 0.3 * np.array(marks["glenoid_center"])
+    box = mask.grid.box_around(centre[None], 32)
+    points = mask.grid[box].to_lps(np.moveaxis(np.indices(values[box].shape), 0, -1))
+    bone = ndimage.binary_dilation(np.any([mask.full(name)[box] for name in mask.segments], axis=0), iterations=2)
+    values[box][(np.linalg.norm(points - centre, axis=-1) < 30) & ~bone] = 1000
+    injected = replace(scan, volume=Volume(values, scan.volume.affine))
+    predicted = stage_scan(injected)
+    assert FILLED in predicted.shoulders["right"].flags
+    assert not joint_numbers(predicted) and not predicted.shoulders["right"].grades
+    assert "can be taken for bone" in render_report(predicted)
+    assert joint_numbers(stage_scan(injected, mask)) == joint_numbers(staged)
 
 
 def test_a_dislocated_head_is_flagged_and_has_no_joint_space(staged):

@@ -1,5 +1,7 @@
 """What anatomy says of the fine network's answer: a bone has no cavities, no pinholes and no stray islands."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 from scipy import ndimage
 
@@ -10,6 +12,7 @@ HALF = CERTAIN / 2
 _FRAGMENT_ML = 0.25  # smaller islands are noise
 _SURE_PEAK = _SURE_HINT = 0.8
 _DEEP_MM = 1.5
+_CONTRAST_HU, _POOL_ML, _POOL_MM = 250, 1.5, 9.0  # simulated arthritis makes up to 0.6 ml
 _FAINT = 0.55  # a ridge whose peak is over half of this is blade
 
 
@@ -19,10 +22,28 @@ def fill_marrow(probabilities: np.ndarray, hints: np.ndarray, fold: int, spacing
         box = bounding_box(sure := hint > _SURE_HINT, margin=1)
         inside = np.nonzero(~grown(~sure[box], round(_DEEP_MM / spacing)))
         deep = [index + part.start for index, part in zip(inside, box, strict=True)]
-        for offset in np.ndindex(fold, fold, fold):
-            where = tuple(fold * index + step for index, step in zip(deep, offset, strict=True))
+        for where in _unfolded(deep, fold):
             claimed = probabilities[:, *where].sum(axis=0, dtype=np.int16)
             probability[where] += np.maximum(CERTAIN - claimed, 0).astype(np.uint8)
+
+
+def drain_contrast(
+    probabilities: np.ndarray, hints: np.ndarray, hounsfield: np.ndarray, fold: int, spacing: float
+) -> None:
+    """The fine network sees too little to tell a pool of contrast from a spur, so there the coarse one decides."""
+    sparse, unmarked = (slice(None, None, fold),) * 3, hints.sum(axis=0) < 0.5
+    pool = unmarked & (hounsfield[sparse] > _CONTRAST_HU) & (probabilities[:, *sparse].max(axis=0) > HALF)
+    for axis in range(3):  # a thin layer is where the two networks differ about any bone
+        pool &= np.roll(pool, 1, axis)
+    if np.count_nonzero(pool) * spacing**3 / 1000 > _POOL_ML:
+        for where in _unfolded(np.nonzero(grown(pool, round(_POOL_MM / spacing)) & unmarked), fold):
+            probabilities[:, *where] *= hounsfield[where] < _CONTRAST_HU
+
+
+def _unfolded(indices: Sequence[np.ndarray], fold: int) -> Iterator[tuple[np.ndarray, ...]]:
+    """The fine voxels of these folded ones, one of each at a time."""
+    for offset in np.ndindex(fold, fold, fold):
+        yield tuple(fold * index + step for index, step in zip(indices, offset, strict=True))
 
 
 def without_pinholes(probability: Volume, other_bones: np.ndarray) -> Volume:

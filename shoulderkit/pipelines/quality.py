@@ -14,13 +14,13 @@ from shoulderkit.imaging.volume import Grid
 
 METAL = "metal near the joint"
 DENSE = "contrast, calcium or loose bone lies at the joint: check the outlines there"
-ARTHROGRAM = "contrast seems to fill the joint: if it is taken for bone, it narrows the gap and makes spurs"
+FILLED = "contrast, as in an arthrogram, or streaks fill the joint"
 IN_PIECES = "the {} is in pieces: a fracture, or a fault in the mask"
 _JOINT_MM = 35.0
 METAL_HU, METAL_ML = 2900, 0.03
 _COARSE_MM = 3.0
 _SEARCH_STEP_MM, _CAPSULE_MM, _DENSE_HU = 1.5, 9.0, 250
-_DENSE_ML, _ARTHROGRAM_ML = 0.3, 4.0
+_DENSE_ML, _FILLED_ML = 0.3, 4.0
 
 
 def joint_centre(segmentation: Segmentation, side: str) -> np.ndarray | None:
@@ -82,7 +82,7 @@ def dense_matter(scan: Scan, segmentation: Segmentation, side: str, joint: np.nd
     capsule = ~eroded(~masks[f"humerus_{side}"], grid.spacing, _CAPSULE_MM)
     dense = free & capsule & (resample(scan.volume, grid) > _DENSE_HU)
     millilitres = np.count_nonzero(dense) * grid.voxel_ml
-    return [ARTHROGRAM] if millilitres > _ARTHROGRAM_ML else [DENSE] if millilitres > _DENSE_ML else []
+    return [FILLED] if millilitres > _FILLED_ML else [DENSE] if millilitres > _DENSE_ML else []
 
 
 def coarseness(scan: Scan) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.segmentation import BONES, Segment
 from shoulderkit.imaging.volume import MIRROR, Grid, Volume, bounding_box
-from shoulderkit.pipelines.cleaning import HALF, cleaned, fill_marrow, grown, without_pinholes
+from shoulderkit.pipelines.cleaning import HALF, cleaned, drain_contrast, fill_marrow, grown, without_pinholes
 from shoulderkit.pipelines.locate import Candidate
 from shoulderkit.pipelines.sampling import sample_bone
 from shoulderkit.progress import Progress
@@ -45,7 +45,10 @@ def refine(scan: Volume, shoulder: Candidate, network: Network, predict: Predict
         grid, small = grid.transformed(flip), small.transformed(flip)
     hints = shoulder.hints(small)
     wanted = grown(hints.sum(axis=0) > 0.3, round(3 / small.spacing[0]))
-    probabilities = predict(network, resample(scan, grid, outside=-1000), wanted, hints, progress)
+    hounsfield = resample(scan, grid, outside=-1000)
+    probabilities = predict(network, hounsfield, wanted, hints, progress)
+    drain_contrast(probabilities, hints, hounsfield, architecture.fold, small.spacing[0])
+    del hounsfield
     fill_marrow(probabilities, hints, architecture.fold, small.spacing[0])
 
     def outline(bone: str, probability: np.ndarray, hint: np.ndarray) -> Outline:

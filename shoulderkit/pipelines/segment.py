@@ -89,7 +89,7 @@ def _measure(scan: Scan, segmentation: Segmentation, surfaces: dict[str, Surface
         if quality.has_gap(scan, segmentation, name):
             shoulder.flags.append(f"slices missing through the {bone}")
     shoulder.flags += quality.metal(scan, segmentation, side, joint)
-    if joint is not None and quality.METAL not in shoulder.flags:  # its streaks are dense too
+    if joint is not None:
         shoulder.flags += quality.dense_matter(scan, segmentation, side, joint)
     shoulder.flags += filter(None, [quality.coarseness(scan)])
     return shoulder

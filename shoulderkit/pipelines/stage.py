@@ -25,7 +25,7 @@ from shoulderkit.pipelines.bones import Bones
 from shoulderkit.pipelines.cuts import cut_test
 from shoulderkit.pipelines.options import Options, model_for
 from shoulderkit.pipelines.probabilities import add_probabilities
-from shoulderkit.pipelines.quality import METAL
+from shoulderkit.pipelines.quality import FILLED, METAL
 from shoulderkit.pipelines.segment import segment_scan
 from shoulderkit.pipelines.sides import name_mesh_sides, name_sides, require_side
 from shoulderkit.progress import Progress, portion, silent
@@ -33,6 +33,7 @@ from shoulderkit.result import Result, Shoulder
 from shoulderkit.runtime.threads import one_blas_thread
 
 _SLIVER_MM2 = 3000.0  # as little as a scan may show of a humerus at its edge
+_UNCHECKED = "what fills the joint can be taken for bone; correct the outlines, or check them and give them as a mask"
 _SCAPULA_MM = (30, 400)
 _BONE_HU, _BONE_SHARE = 100, 0.25  # of a scapula's voxels, even on thick slices of thin bone
 
@@ -79,6 +80,9 @@ def measure_joints(
 
     def measure(side: Side) -> Unmeasurable | None:
         shoulder = result.shoulders[side]
+        if FILLED in shoulder.flags and result.models:
+            shoulder.missing |= dict.fromkeys([*MEASUREMENTS, *GRADES], _UNCHECKED)
+            return None
         try:
             geometry = joints[side] = _geometry(result, side, manual.get(side, {}), from_meshes=bool(meshes))
         except Unmeasurable as reason:
