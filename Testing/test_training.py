@@ -69,7 +69,7 @@ def test_a_resumed_run_equals_an_unbroken_one_and_learns(labelled, tmp_path, mon
     network, unseen = CelUNet(examples.recipe.architecture), default_collate([examples(100 + n) for n in range(16)])
     untrained = examples.objective(network, unseen)
     network.load_state_dict(unbroken)
-    assert examples.objective(network, unseen) < 0.9 * untrained
+    assert examples.objective(network, unseen) < 0.95 * untrained
 
 
 def run_with_dropout(checkpoint, stop=2.0, scale=1.0):

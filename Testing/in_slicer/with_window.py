@@ -36,10 +36,10 @@ def open_scan(panel):
     succeed(panel)
 
 
-def shaft(panel):
+def shaft(panel, height=40):
     """A point on the front of the humerus, far below the joint."""
     voxels = volumes.grid_of(panel.volume).to_lps(np.argwhere(mask(panel)))
-    low = voxels[np.abs(voxels[:, 2] - voxels[:, 2].min() - 40) < 0.6]
+    low = voxels[np.abs(voxels[:, 2] - voxels[:, 2].min() - height) < 0.6]
     return low[low[:, 1].argmin()]
 
 
@@ -253,7 +253,7 @@ def check_a_dragged_landmark_and_a_walch_type_survive():
         points = landmarks.lists(panel.volume, "stage")["right"]
         assert points.GetNthControlPointLabel(landmarks.indices(points)["trigonum_spinae"]).endswith("(manual)")
 
-    stroke(panel, "Erase", HUMERUS, shaft(panel))
+    stroke(panel, "Erase", HUMERUS, shaft(panel, 30))  # clear of what earlier checks gave to the scapula
     assert content(panel)["measurements"]["humerus_volume"] != before["measurements"]["humerus_volume"]
     require_kept()
     panel.activity.apply.click()

@@ -62,7 +62,7 @@ class Disease:
 
     def with_pitfalls(self, rng: np.random.Generator) -> Disease:
         """Some of what can be mistaken for bone, or puts a bone where it is not expected."""
-        dislocated, injected, calcified, wasted = rng.random(4) < (0.07, 0.33, 0.15, 0.45)
+        dislocated, injected, calcified, wasted = rng.random(4) < (0.05, 0.1 if self.head_spur else 0.5, 0.12, 0.45)
         return replace(
             self,
             dislocation=dislocated * rng.uniform(0.8, 1.3) * rng.choice([1, 1, 1, -1]),

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from shoulderkit.anatomy.vectors import ramp
 from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.segmentation import BONES
 from shoulderkit.imaging.volume import Grid, Volume
@@ -51,7 +52,7 @@ class BoneExamples:
         rng = np.random.default_rng([self.seed, 0, number])
         protocol = Protocol.random(rng)
         doubtful = np.zeros(self.grid.shape, bool)
-        if rng.random() < self._real_share:
+        if is_real := rng.random() < self._real_share:
             hounsfield, shares, doubtful = self._real(rng)
             if rng.random() < 0.25:
                 hounsfield = augment.thin_bone(hounsfield, shares.sum(axis=0), self.grid, rng)
@@ -83,7 +84,7 @@ class BoneExamples:
         hounsfield[missed] = -1000
         shares *= ~missed
         factor = self.recipe.architecture.fold
-        return self._example(hounsfield, shares, rng) | {
+        return self._example(hounsfield, shares, rng, exact=not is_real) | {
             "doubtful": fold(doubtful[None], factor).reshape(1, factor**3, -1)
         }
 
@@ -122,7 +123,7 @@ class BoneExamples:
             shares = np.concatenate([named, np.zeros_like(named)])
         return hounsfield.astype(np.int16), (shares * 255 + 0.5).astype(np.uint8)
 
-    def _example(self, hounsfield: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> Example:
+    def _example(self, hounsfield: np.ndarray, shares: np.ndarray, rng: np.random.Generator, exact: bool) -> Example:
         architecture = self.recipe.architecture
         factor = architecture.fold
 
@@ -134,7 +135,9 @@ class BoneExamples:
 
         region, confusing = by_class(shares), _confusing(hounsfield, shares.sum(axis=0), architecture.spacing)[None]
         if not self.fine:
-            weights = by_class(1 + _COARSE_STRESS * confusing)
+            # Stressed alone, contrast would teach it to leave out spurs, which lie in the same place.
+            around_head = ramp(blurred(shares[:: len(BONES)].sum(axis=0), 6 / architecture.spacing), 0.01, 0.05)
+            weights = by_class(1 + _COARSE_STRESS * np.maximum(confusing, around_head * exact))
             return {"input": encode(hounsfield, factor), "region": with_background(region), "nearness": weights}
         small = Grid.upright([n // factor for n in self.grid.shape], architecture.spacing * factor, (0, 0, 0))
         pooled = region.mean(axis=1).reshape(-1, *small.shape)
