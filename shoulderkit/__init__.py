@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from shoulderkit.training.evaluate import evaluate as evaluate
     from shoulderkit.training.train import train as train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Imported on first use, so that Slicer and `--help` start at once.
 _CALLS = {
