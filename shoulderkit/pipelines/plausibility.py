@@ -12,11 +12,12 @@ from shoulderkit.pipelines.locate import Candidate, gap_between
 
 _SPACING = 2.0
 _LEAST_SCAPULA_ML, _LEAST_HUMERUS_ML = 10.0, 2.0
+_MOST_OF_SCAPULA_ML = 45.0
 _CREDIBLE = 0.78
 _MISFIT_MM = 5.2  # training shoulders fit the mean scapula within 4.5 mm, and pelvises no better than 5.6
 _HEAD_MM, _GLENOID_MM = 20.0, 5.0  # from the fitted glenoid to the humerus, and to the scapula
 _JOINT_MM = 10.0
-_SURE_SCAPULA, _SURE_HUMERUS = 0.85, 0.9
+_SURE_SCAPULA, _SURE_HUMERUS = 0.87, 0.9  # upside down, training scapulae reach 0.86
 
 
 class NoShoulder(RefusedInput):
@@ -33,11 +34,14 @@ def real_shoulders(candidates: list[Candidate], scan: Grid) -> list[Candidate]:
 
 def _is_shoulder(candidate: Candidate, scan: Grid) -> bool:
     scapula = candidate.of("scapula")
-    if sum(piece.millilitres for piece in scapula) < _LEAST_SCAPULA_ML or scapula[0].confidence < _CREDIBLE:
+    millilitres = sum(piece.millilitres for piece in scapula)
+    if millilitres < _LEAST_SCAPULA_ML or scapula[0].confidence < _CREDIBLE:
         return False
     fit = _fit(candidate, scan)
     anterior, superior, _ = fit.frame.axes
     if fit.tells_side and (fit.side != candidate.side or anterior[1] > 0 or superior[2] < 0):
+        return False
+    if millilitres > _MOST_OF_SCAPULA_ML and superior[2] < -0.5:  # upside down, even if too ragged to tell its side
         return False
     shaped, glenoid = fit.side == candidate.side and fit.misfit < _MISFIT_MM, fit.frame.origin[None]
     humerus = next((piece for piece in candidate.of("humerus") if piece.millilitres > _LEAST_HUMERUS_ML), None)
