@@ -1,6 +1,7 @@
 """What anatomy says of the fine network's answer: a bone has no cavities, no pinholes and no stray islands."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -40,7 +41,7 @@ def drain_contrast(
             probabilities[:, *where] *= hounsfield[where] < _CONTRAST_HU
 
 
-def _unfolded(indices: Sequence[np.ndarray], fold: int) -> Iterator[tuple[np.ndarray, ...]]:
+def _unfolded(indices: Sequence[np.ndarray], fold: int) -> Iterator[Any]:
     """The fine voxels of these folded ones, one of each at a time."""
     for offset in np.ndindex(fold, fold, fold):
         yield tuple(fold * index + step for index, step in zip(indices, offset, strict=True))
