@@ -6,6 +6,8 @@ from typing import Any
 
 from shoulderkit.flags import FlagType
 
+_SUFFIXES = {"deg": "°", "%": "%", "": ""}
+
 
 @dataclass(frozen=True)
 class Definition:
@@ -14,6 +16,14 @@ class Definition:
     method: str
     normal: str = ""  # mean ± SD in healthy shoulders, and who published it
     band_limits: tuple[float, ...] = ()
+    group: str = ""  # the heading that it unfolds under
+    normal_range: tuple[float, float] | None = None  # the published mean ± 2 SD, or the published limits
+    directions: tuple[str, str] | None = None  # the words for a negative and for a positive value
+    smallest: float | None = None  # under this, a value cannot be told from none
+    rests_on: tuple[str, ...] = ()  # the landmarks that change it when they are moved
+
+    def is_unusual(self, value: float) -> bool:
+        return self.normal_range is not None and not self.normal_range[0] <= value <= self.normal_range[1]
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,7 @@ class Vocabulary:
     landmarks: Mapping[str, str] = field(default_factory=dict)  # those that a user may place
     bands: Mapping[str, str] = field(default_factory=dict)  # the limits of the grades that go beside their number
     flags: tuple[FlagType, ...] = ()
+    deciding: tuple[str, ...] = ()  # the few numbers and grades that a panel or a report opens on
 
     def label(self, name: str) -> str:
         definition = self.numbers.get(name) or self.grades.get(name)
@@ -39,3 +50,14 @@ class Vocabulary:
         if round(value, digits) != value and round(value, digits) in limits:
             digits += 1
         return f"{value:z.{digits}f}"
+
+    def spoken(self, name: str, value: float, unit: str) -> str:
+        """A number with its unit, as a surgeon says it: "3° retroversion", or "none or under 3 mm"."""
+        definition = self.numbers.get(name) or Definition(name, unit, "")
+        suffix = _SUFFIXES.get(unit, f" {unit}")
+        if definition.smallest is not None and value < definition.smallest:
+            return f"none or under {definition.smallest:g}{suffix}"
+        if definition.directions is None:
+            return f"{self.printed(name, value, unit)}{suffix}"
+        size = self.printed(name, value, unit).removeprefix("-")
+        return f"{size}{suffix} {definition.directions[value > 0]}" if float(size) else f"0{suffix}"
