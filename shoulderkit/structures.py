@@ -32,20 +32,26 @@ class Structure:
         return ("260787004", "Physical object") if self.kind == "implant" else ("123037004", "Anatomical Structure")
 
 
+def _muscle(name: str, label: int, code: str, colour: Colour, *synonyms: str) -> Structure:
+    return Structure(name, "muscle", label, code, f"{name.capitalize()} muscle", colour, synonyms, TISSUE_WINDOW, -30)
+
+
 STRUCTURES = {
     row.name: row
     for row in (
         Structure("humerus", "bone", 1, "85050009", "Humerus", (238, 178, 76)),
         Structure("scapula", "bone", 2, "79601000", "Scapula", (86, 170, 228)),
         Structure("clavicle", "bone", 3, "51299004", "Clavicle", (104, 200, 152), ("clavicula",)),
-        Structure(
-            "deltoid", "muscle", 4, "35259002", "Deltoid muscle", (214, 104, 110), ("deltoideus",), TISSUE_WINDOW, -30
-        ),
+        _muscle("deltoid", 4, "35259002", (214, 104, 110), "deltoideus"),
+        _muscle("supraspinatus", 5, "6423006", (236, 214, 92)),
+        _muscle("infraspinatus", 6, "72573008", (168, 124, 222)),  # with teres minor, which CT seldom parts from it
+        _muscle("subscapularis", 7, "90588001", (72, 204, 204)),
         Structure("metal", "implant", 9, "40388003", "Implant", (226, 226, 236), brush_limit=2000),
     )
 }
 BONES = tuple(name for name, row in STRUCTURES.items() if row.kind == "bone")
 MUSCLES = tuple(name for name, row in STRUCTURES.items() if row.kind == "muscle")
+CUFF = ("supraspinatus", "infraspinatus", "subscapularis")
 
 # A radiograph's masks overlap, have no side, and are 1 to 3 in a label map. Each takes a structure's colour.
 RADIOGRAPH_REGIONS = {"humerus": "humerus", "glenoid": "scapula", "acromion": "clavicle"}

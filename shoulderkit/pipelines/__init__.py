@@ -10,6 +10,7 @@ _CT = Option("ct", "CT", _VOLUME)
 _ROWS = (
     Task(
         "segment",
+        folder="bones",
         model="bones",
         title="Shoulder segmentation",
         summary="Segment the humerus, scapula and clavicle in a CT.",
@@ -21,6 +22,7 @@ _ROWS = (
     ),
     Task(
         "stage",
+        folder="stage",
         model="stage",
         title="Shoulder arthritis staging",
         summary="Measure the joint and grade its osteoarthritis.",
@@ -35,6 +37,7 @@ _ROWS = (
     ),
     Task(
         "deltoid",
+        folder="deltoid",
         model="deltoid",
         title="Deltoid muscle",
         summary="Measure the deltoid's volume, fat and shape in a CT.",
@@ -51,6 +54,7 @@ _ROWS = (
     ),
     Task(
         "xray",
+        folder="xray",
         model="xray",
         title="Shoulder radiograph angles",
         summary="Measure the critical shoulder angle, lateral acromial angle and acromion index on an AP radiograph.",
@@ -66,6 +70,7 @@ _ROWS = (
     ),
     Task(
         "mri",
+        folder="mri",
         model="mri",
         title="Scapula from MRI",
         summary="Outline the scapula in a routine MRI, and measure its glenoid.",
@@ -81,4 +86,4 @@ _ROWS = (
     ),
 )
 TASKS = {task.name: task for task in _ROWS}
-TASKS_BY_MODEL = {task.model: task for task in _ROWS}
+TASKS_BY_MODEL = {task.model: task for task in _ROWS if task.model == task.folder}  # the task that trains each

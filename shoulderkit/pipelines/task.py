@@ -34,13 +34,14 @@ class Option:
 @dataclass(frozen=True)
 class Task:
     name: str  # of its command
-    model: str  # the name of its model, of its training, and of its folder in `pipelines`
+    folder: str  # in `pipelines`
     title: str  # of its report
     summary: str
     modality: str
     structures: tuple[str, ...]  # that it outlines
     scan: Option
     options: tuple[Option, ...]
+    model: str = ""  # that `--model` replaces, if any. It is trained and labelled in the folder of its name.
     predicts_with: tuple[str, ...] = ()  # the models that a given mask makes needless
     measures_with: tuple[str, ...] = ()  # the others
     needs_scan: bool = True  # else a mask or meshes will do
@@ -73,7 +74,7 @@ class Task:
 
     @property
     def can_be_labelled(self) -> bool:
-        return Path(__file__).with_name(self.model).joinpath("labelling.py").exists()
+        return Path(__file__).with_name(self.folder).joinpath("labelling.py").exists()
 
     @property
     def image(self) -> str:
@@ -94,5 +95,5 @@ class Task:
 
     def part(self, name: str, default: str | None = None) -> Any:
         """`module:name` in the task's folder, or `default` where the folder has no such module."""
-        target = f"shoulderkit.pipelines.{self.model}.{name}"
+        target = f"shoulderkit.pipelines.{self.folder}.{name}"
         return resolve_name(default if default and not find_spec(target.partition(":")[0]) else target)
