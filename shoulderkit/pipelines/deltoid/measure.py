@@ -18,10 +18,11 @@ from shoulderkit.pipelines.bones.measure import is_cut_off
 from shoulderkit.pipelines.deltoid import checks
 from shoulderkit.pipelines.deltoid import figures as pictures
 from shoulderkit.pipelines.deltoid.definitions import CONTRAST, CONTRAST_UNKNOWN, CUT_OFF, MUSCLE, SLIVER
-from shoulderkit.pipelines.deltoid.predict import given_deltoids, with_deltoids
+from shoulderkit.pipelines.deltoid.predict import with_deltoids
 from shoulderkit.pipelines.deltoid.reference import Norm, choose_norm
 from shoulderkit.pipelines.muscles.contrast import Surroundings, surroundings
 from shoulderkit.pipelines.muscles.fat import Densities, Muscle, fat_percent, mode, noise
+from shoulderkit.pipelines.muscles.given import given_muscles
 from shoulderkit.pipelines.muscles.radiomics import Axes, Histogram, intensity_features, shape_features
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.prediction import Prediction
@@ -56,7 +57,7 @@ def deltoid_scan(
     options = options or Options()
     norm = choose_norm(reference, age, sex)
     if isinstance(mask, Segmentation) and not complete:
-        outlines = given_deltoids(scan, mask, options, portion(progress, 0, 0.85))
+        outlines = given_muscles(scan, mask, ("deltoid",), options, portion(progress, 0, 0.85))
     else:
         outlines = with_deltoids(scan, mask, options, portion(progress, 0, 0.85))
     segmentation = outlines.segmentation
