@@ -17,10 +17,10 @@ from shoulderkit.imaging.segmentation import Segment, Segmentation
 from shoulderkit.imaging.slices import Gap
 from shoulderkit.imaging.volume import MIRROR, Volume
 from shoulderkit.pipelines.bones.plausibility import NoShoulder
-from shoulderkit.pipelines.deltoid import predict as deltoid_masks
 from shoulderkit.pipelines.deltoid.definitions import CONTRAST, CUT_OFF, METAL_IN_MUSCLE, STREAKS
 from shoulderkit.pipelines.deltoid.measure import deltoid_scan
 from shoulderkit.pipelines.deltoid.reference import Person, read_reference, whole_volumes, write_reference
+from shoulderkit.pipelines.muscles import given as given_masks
 from shoulderkit.pipelines.muscles.radiomics import Axes, Histogram, intensity_features, shape_features
 from shoulderkit.pipelines.options import Options
 
@@ -34,7 +34,7 @@ def no_bones(monkeypatch):
     def find_bones(*_):
         raise NoShoulder
 
-    monkeypatch.setattr(deltoid_masks, "find_bones", find_bones)
+    monkeypatch.setattr(given_masks, "find_bones", find_bones)
 
 
 @pytest.fixture(scope="module")
