@@ -5,6 +5,7 @@ const $ = (selector) => document.querySelector(selector);
 const manifest = JSON.parse($("#manifest").textContent);
 const { codes, questions } = manifest;
 const blobs = new Map(), latest = new Map();
+let lateral, viewNumber;
 let database, view, place = codes.length, question = 0, showing = false, since = 0, spent = 0, busy = false;
 
 const answersAt = (at) => latest.get(codes[at])?.answers ?? {};
@@ -23,19 +24,22 @@ function takeBlobs(part) {
 
 async function readBones(code) {
   const text = manifest.blobs[code].map((part) => atob(blobs.get(code)[part])).join("");
-  const packed = new Uint8Array(text.length);
-  for (let n = 0; n < text.length; n++) packed[n] = text.charCodeAt(n);
-  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
-  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
-  const count = bytes.length / 4, numbers = new Int32Array(count);
-  for (let n = 0; n < count; n++) {
-    numbers[n] = bytes[n] | (bytes[count + n] << 8) | (bytes[2 * count + n] << 16) | (bytes[3 * count + n] << 24);
-    if (n >= 7) numbers[n] += numbers[n - 3];
-  }
-  let end = 4;
-  const next = (n) => numbers.subarray(end, (end += 3 * numbers[n]));
-  const bone = (n) => ({ vertices: new Float32Array(next(n)).map((steps) => steps / 100), faces: new Uint32Array(next(n + 1)) });
-  return { humerus: bone(0), scapula: bone(2) };
+  const arrays = await decodeTriples(text, 4);
+  const bone = (name, n) => ({ vertices: new Float32Array(arrays[n]).map((steps) => steps / 100), faces: arrays[n + 1], colour: manifest.look.colours[name] });
+  return { humerus: bone("humerus", 0), scapula: bone("scapula", 2) };
+}
+
+function showBones(bones) {
+  view.show(bones);
+  lateral = -Math.sign(bones.scapula.vertices.reduce((sum, value, n) => (n % 3 ? sum : sum + value), 0));
+  turnTo(0);
+}
+
+function turnTo(number) {
+  const { views, centre, half } = manifest.look, sided = ([x, y, z]) => [x * lateral, y, z];
+  viewNumber = number % views.length;
+  const [toEye, up] = views[viewNumber].map(sided);
+  view.lookAt({ toEye, up, centre: sided(centre), half });
 }
 
 function transact(mode, work) {
@@ -76,7 +80,7 @@ async function go(to) {
   to = Math.max(0, Math.min(to, codes.length));
   const lacking = manifest.blobs[codes[to]]?.filter((part) => !blobs.get(codes[to])?.[part]) ?? [];
   if (to < codes.length && !lacking.length) {
-    view.show(await readBones(codes[to]).catch(() => Promise.reject(new Error("The pack is damaged; ask for it again."))));
+    showBones(await readBones(codes[to]).catch(() => Promise.reject(new Error("The pack is damaged; ask for it again."))));
   }
   $("#missing p").textContent = `This case is in part ${lacking[0]} of the ${manifest.parts} files that you were sent.`;
   [place, showing, since, spent] = [to, to < codes.length && !lacking.length, performance.now(), 0];
@@ -177,7 +181,7 @@ function connect() {
     next: () => go(place + 1),
     humerus: () => toggle("humerus"),
     scapula: () => toggle("scapula"),
-    view: () => showing && view.turnTo(view.number + 1),
+    view: () => showing && turnTo(viewNumber + 1),
     resume,
   };
   const keys = { arrowleft: "back", arrowright: "next", h: "humerus", s: "scapula", v: "view" };
@@ -201,7 +205,7 @@ function connect() {
 
 act(async () => {
   if (!window.DecompressionStream) throw new Error("This browser is too old; use a current one, or 3D Slicer.");
-  view = new BoneView($("canvas"), manifest.look);
+  view = new BoneView($("canvas"));
   database = await new Promise((resolve, reject) => {
     const request = indexedDB.open(`shoulderkit-${manifest.id}`, 1);
     request.onupgradeneeded = () => request.result.createObjectStore("entries", { keyPath: ["code", "at"] });
