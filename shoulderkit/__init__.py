@@ -30,3 +30,9 @@ __getattr__ = lazy_exports(
     | {name: f"studies.{name}:" for name in _GROUPS}
     | {"batch": "studies.batch.run:batch"},
 )
+
+__all__ = [*_COMMANDS, *_GROUPS, "batch"]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

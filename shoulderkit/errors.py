@@ -8,6 +8,10 @@ class RefusedInput(Exception):
     """Input that cannot give a result. The message is one plain sentence that names the cause."""
 
 
+class WrongType(RefusedInput, TypeError):
+    """An argument of a call from Python that is not of a type that the call takes."""
+
+
 class Cancelled(Exception):
     """Raised by a progress callback to stop the job that called it."""
 

@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.commands.running import run_task
+from shoulderkit.imaging.images import ScanSource
+from shoulderkit.imaging.masks import MaskSource
 from shoulderkit.pipelines.loading import CaseFiles
 from shoulderkit.pipelines.options import Options
 from shoulderkit.progress import Progress, silent
@@ -10,11 +13,12 @@ from shoulderkit.result import Result
 from shoulderkit.structures import Side
 
 
+@type_checked
 def deltoid(
-    ct: Path | str,
-    out: Path | str,
+    ct: ScanSource,
+    out: Path | str | None = None,
     *,
-    mask: Path | str | None = None,
+    mask: MaskSource | None = None,
     age: float | str | None = None,
     sex: str | None = None,
     reference: Path | str | None = None,
@@ -27,7 +31,7 @@ def deltoid(
     report: bool = True,
     progress: Progress = silent,
 ) -> Result:
-    """Measure every deltoid in a CT, as predicted or as in `mask`, and write the result to the folder `out`."""
+    """Measure every deltoid in a CT, as predicted or as in `mask`. With `out`, write the result to that folder."""
     options = Options(side, device, Path(model) if model else None, case)
     arguments = {"age": age, "sex": sex, "reference": reference}
     return run_task("deltoid", CaseFiles(ct, series), out, mask, checked, options, report, progress, lambda: arguments)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.commands.outputs import prepare_output, write_result
 from shoulderkit.demo_case import DEMO_CT
 from shoulderkit.imaging.read import read_scan
@@ -18,8 +19,9 @@ def demo_scan() -> Scan:
     return replace(read_scan(DEMO_CT), simulated=True)
 
 
+@type_checked
 def demo(
-    out: Path | str = "demo",
+    out: Path | str | None = "demo",
     *,
     side: Side | None = None,
     device: str = "auto",
@@ -27,9 +29,11 @@ def demo(
     report: bool = True,
     progress: Progress = silent,
 ) -> Result:
-    """Segment the simulated CT that ships with the library."""
-    prepare_output(out)
+    """Segment the simulated CT that ships with the library. With `out=None`, nothing is written."""
+    if out is not None:
+        prepare_output(out)
     options = Options(side, device, Path(model) if model else None, "Simulated demo")
     result = segment_scan(demo_scan(), None, options, progress)
-    write_result(result, out, report)
+    if out is not None:
+        write_result(result, out, report)
     return result

@@ -3,9 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.commands.outputs import RESOLVED
 from shoulderkit.commands.running import run_task
 from shoulderkit.errors import RefusedInput, prefixing
+from shoulderkit.imaging.images import ScanSource, path_of
+from shoulderkit.imaging.masks import MaskSource
 from shoulderkit.pipelines import TASKS
 from shoulderkit.pipelines.loading import CaseFiles
 from shoulderkit.pipelines.mri.against_ct import UNUSABLE_CT
@@ -15,13 +18,14 @@ from shoulderkit.result import Result
 from shoulderkit.structures import Side
 
 
+@type_checked
 def mri(
-    mri: Path | str,
-    out: Path | str,
+    mri: ScanSource,
+    out: Path | str | None = None,
     *,
-    mask: Path | str | None = None,
-    ct: Path | str | None = None,
-    ct_mask: Path | str | None = None,
+    mask: MaskSource | None = None,
+    ct: ScanSource | None = None,
+    ct_mask: MaskSource | None = None,
     checked: bool = False,
     side: Side | None = None,
     series: int | None = None,
@@ -31,12 +35,13 @@ def mri(
     report: bool = True,
     progress: Progress = silent,
 ) -> Result:
-    """Outline and measure the scapula in an MRI, or measure `mask`, and write the result to the folder `out`.
+    """Outline and measure the scapula in an MRI, or measure `mask`. With `out`, write the result to that folder.
 
     `ct` is a CT of the same shoulder to compare with. `ct_mask` holds its bones, and can stand in for it.
     """
     options = Options(side, device, Path(model) if model else None, case)
-    if any(Path(path).resolve() == (Path(out) / RESOLVED).resolve() for path in (mri, ct) if path):
+    paths = [path.resolve() for path in map(path_of, (mri, ct)) if path]
+    if out is not None and (Path(out) / RESOLVED).resolve() in paths:
         raise RefusedInput("The scan is the synthetic volume of an earlier result; give the original MRI.")
 
     def arguments() -> dict[str, Any]:

@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.commands.running import run_task
+from shoulderkit.imaging.images import ScanSource
+from shoulderkit.imaging.masks import MaskSource
 from shoulderkit.pipelines.loading import CaseFiles
 from shoulderkit.pipelines.options import Options
 from shoulderkit.progress import Progress, silent
@@ -10,11 +13,12 @@ from shoulderkit.result import Result
 from shoulderkit.structures import Side
 
 
+@type_checked
 def segment(
-    ct: Path | str,
-    out: Path | str,
+    ct: ScanSource,
+    out: Path | str | None = None,
     *,
-    mask: Path | str | None = None,
+    mask: MaskSource | None = None,
     checked: bool = False,
     side: Side | None = None,
     series: int | None = None,
@@ -24,6 +28,6 @@ def segment(
     report: bool = True,
     progress: Progress = silent,
 ) -> Result:
-    """Segment the bones of every shoulder in a CT, or measure `mask`, and write the result to the folder `out`."""
+    """Segment the bones of every shoulder in a CT, or measure `mask`. With `out`, write the result to that folder."""
     options = Options(side, device, Path(model) if model else None, case)
     return run_task("segment", CaseFiles(ct, series), out, mask, checked, options, report, progress)

@@ -5,8 +5,11 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.commands.running import run_task
 from shoulderkit.errors import RefusedInput
+from shoulderkit.imaging.images import ScanSource
+from shoulderkit.imaging.masks import MaskSource
 from shoulderkit.pipelines.loading import CaseFiles
 from shoulderkit.pipelines.options import Options
 from shoulderkit.progress import Progress, silent
@@ -14,11 +17,12 @@ from shoulderkit.result import Result
 from shoulderkit.structures import Side
 
 
+@type_checked
 def stage(
-    ct: Path | str | None,
-    out: Path | str,
+    ct: ScanSource | None = None,
+    out: Path | str | None = None,
     *,
-    mask: Path | str | None = None,
+    mask: MaskSource | None = None,
     checked: bool = False,
     side: Side | None = None,
     series: int | None = None,
@@ -30,7 +34,7 @@ def stage(
     report: bool = True,
     progress: Progress = silent,
 ) -> Result:
-    """Measure and grade every shoulder in a CT, a mask or both, and write the result to the folder `out`."""
+    """Measure and grade every shoulder in a CT, a mask or both. With `out`, write the result to that folder."""
     options = Options(side, device, Path(model) if model else None, case)
     if ct is None and mask is None:
         raise RefusedInput("Give a CT, a mask, or both.")

@@ -3,7 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.commands.running import run_task
+from shoulderkit.imaging.images import ScanSource
+from shoulderkit.imaging.masks import MaskSource
 from shoulderkit.pipelines.loading import CaseFiles
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.xray.loading import read_landmarks
@@ -13,11 +16,12 @@ from shoulderkit.result import Result
 from shoulderkit.structures import Side
 
 
+@type_checked
 def xray(
-    image: Path | str,
-    out: Path | str,
+    image: ScanSource,
+    out: Path | str | None = None,
     *,
-    mask: Path | str | None = None,
+    mask: MaskSource | None = None,
     checked: bool = False,
     side: Side | None = None,
     series: int | None = None,
@@ -29,7 +33,7 @@ def xray(
     report: bool = True,
     progress: Progress = silent,
 ) -> Result:
-    """Measure an AP radiograph, and write the result to the folder `out`. `landmarks` may be a JSON file."""
+    """Measure an AP radiograph. With `out`, write the result to that folder. `landmarks` may be a JSON file."""
     options = Options(side, device, Path(model) if model else None, case)
 
     def arguments() -> dict[str, Any]:

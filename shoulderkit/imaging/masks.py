@@ -9,6 +9,7 @@ import numpy as np
 
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.identity import Identity
+from shoulderkit.imaging.images import Image, NibabelImage, ScanSource, path_of
 from shoulderkit.imaging.limits import existing, refusing_damage, require_placed, require_plausible
 from shoulderkit.imaging.read import VOLUME_SUFFIXES, read_volume
 from shoulderkit.imaging.resample import resample_mask
@@ -23,29 +24,30 @@ from shoulderkit.imaging.voxelise import voxelise
 from shoulderkit.imaging.voxels import whole_labels
 from shoulderkit.structures import STRUCTURES
 
+MaskSource = ScanSource | Segmentation
+
 _MESH_SPACING_MM = 0.5
 _MARGIN_MM = 5.0  # so that nothing seems cut off by a grid that we chose
 _MESH_SIZE_MM = (10, 1000)
 _OF_A_TASK = re.compile(r"segmentation\.\w+\.seg\.nrrd")
+_LABEL_TABLE = "The table of labels in the mask's header"
 _NOTHING_NAMED = (
     f"The mask holds nothing named as a whole structure ({', '.join(STRUCTURES)}); "
     "a name with other words, such as humerus_stem, does not count."
 )
 
 
-def read_mask(path: Path | str, grid: Grid | None = None, scan: Scan | None = None) -> Segmentation:
+def read_mask(path: MaskSource, grid: Grid | None = None, scan: Scan | None = None) -> Segmentation:
     """Our structures, on `grid` if one is given. Other segments, and empty ones, are left out.
 
     With its `scan`, a DICOM mask of another patient or scan is refused.
     """
-    if meshes := read_meshes(path):
+    if not isinstance(path, Image | Segmentation) and (meshes := read_meshes(path)):
         grid = grid or _covering([mesh.vertices for mesh in meshes.values()], _MESH_SPACING_MM)
         files = _named(mask_files(path), SURFACE_SUFFIXES)
         segments = {name: with_source(_filled(mesh, grid), _source(files[name])) for name, mesh in meshes.items()}
     else:
-        files = _named(mask_files(path), VOLUME_SUFFIXES) if Path(path).is_dir() else {}
-        parts = [_read_structure(file, name) for name, file in files.items()]
-        parts = [part for part in parts or [_read_file(mask_files(path)[0], grid, scan)] if part.segments]
+        parts = [part for part in _read_parts(path, grid, scan) if part.segments]
         if not parts:
             raise RefusedInput("The mask is empty.")
         for part in parts:
@@ -120,11 +122,36 @@ def _source(path: Path) -> str:
     return f"file {parse_name(path.name[: len(path.name) - len(suffix)]).known_text}{suffix}"
 
 
+def _read_parts(source: MaskSource, grid: Grid | None, scan: Scan | None) -> list[Segmentation]:
+    if isinstance(source, Segmentation):
+        return [_known_segments(source, Path())]
+    if isinstance(source, Image):
+        return [_read_image(source)]
+    files = _named(mask_files(source), VOLUME_SUFFIXES) if Path(source).is_dir() else {}
+    parts = [_read_structure(file, name) for name, file in files.items()]
+    return parts or [_read_file(mask_files(source)[0], grid, scan)]
+
+
+def _read_image(image: Image) -> Segmentation:
+    """A label map. One that nibabel loaded also has its file's name, and perhaps a table of its labels."""
+    if isinstance(image, NibabelImage):
+        from shoulderkit.imaging.nifti import nibabel_label_table
+
+        with refusing_damage(_LABEL_TABLE):
+            table = nibabel_label_table(image)
+        return _read_label_map(image, path_of(image.get_filename()) or Path(), table)
+    if "Segment0_ID" in image.GetMetaDataKeys():
+        raise RefusedInput("The mask was read from a .seg.nrrd, whose labels are not a label map's; give its path.")
+    return _read_label_map(image, Path(), None)
+
+
 def _read_file(path: Path, grid: Grid | None, scan: Scan | None) -> Segmentation:
     if path.suffix.lower() in SURFACE_SUFFIXES:
         raise RefusedInput(_NOTHING_NAMED)
     if path.name.lower().endswith(VOLUME_SUFFIXES):
-        return _known_segments(read_segmentation(path), path) if has_segments(path) else _read_label_map(path)
+        if has_segments(path):
+            return _known_segments(read_segmentation(path), path)
+        return _read_label_map(path, path, _label_table(path))
     from shoulderkit.imaging.dicom.masks import is_dicom_mask, read_dicom_mask
 
     if not is_dicom_mask(path):
@@ -135,10 +162,11 @@ def _read_file(path: Path, grid: Grid | None, scan: Scan | None) -> Segmentation
     return _known_segments(read_dicom_mask(path, grid, scan), path)
 
 
-def _read_label_map(path: Path) -> Segmentation:
-    grid, box, labels = _read_labels(path)
+def _read_label_map(source: ScanSource, path: Path, table: dict[int, str] | None) -> Segmentation:
+    """The name of its `path` may say which structure it holds."""
+    grid, box, labels = _read_labels(source)
     values = np.unique(labels[labels != 0])
-    parsed, table = parse_name(path.name), _label_table(path)
+    parsed = parse_name(path.name)
     if parsed.is_qualified and (parsed.name or values.tolist() == [1]):
         raise RefusedInput(_NOTHING_NAMED)
     # A file of one structure may have inherited the table of the label map that it was cut from.
@@ -167,13 +195,13 @@ def _label_table(path: Path) -> dict[int, str] | None:
         return None
     from shoulderkit.imaging.nifti import read_label_table
 
-    with refusing_damage("The table of labels in the mask's header"):
+    with refusing_damage(_LABEL_TABLE):
         return read_label_table(path)
 
 
-def _read_labels(path: Path) -> tuple[Grid, Box, np.ndarray]:
+def _read_labels(source: ScanSource) -> tuple[Grid, Box, np.ndarray]:
     """The grid, the part of it that holds labels, and those."""
-    volume = read_volume(path)
+    volume = read_volume(source)
     labels = whole_labels(volume.array)
     box = bounding_box(labels)
     return volume.grid, box, labels[box]

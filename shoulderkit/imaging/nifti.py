@@ -1,16 +1,18 @@
-"""NIfTI files."""
+"""NIfTI files, and nibabel's images."""
 
 import gzip
+import io
 import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedIOBase
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import nibabel
 import numpy as np
+from nibabel.arrayproxy import ArrayProxy
 
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.frames import RAS_TO_LPS
@@ -44,7 +46,18 @@ def read_label_table(path: Path) -> dict[int, str] | None:
     with _opened(path) as (header, file):
         size = file.tell() - header.single_vox_offset
         file.seek(header.single_vox_offset)
-        extensions = file.read(min(size, _MAX_EXTENSIONS))
+        return _label_table(file.read(min(size, _MAX_EXTENSIONS)))
+
+
+def nibabel_label_table(image: Any) -> dict[int, str] | None:
+    """As `read_label_table`, for an image in memory."""
+    content = io.BytesIO()
+    for extension in getattr(image.header, "extensions", ()):
+        extension.write_to(content, byteswap=False)
+    return _label_table(content.getvalue())
+
+
+def _label_table(extensions: bytes) -> dict[int, str] | None:
     if b"LabelTable>" not in extensions:
         return None
     # The table alone is parsed, so that no entity can be declared.
@@ -57,7 +70,7 @@ def read_label_table(path: Path) -> dict[int, str] | None:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[nibabel.Nifti1Header, BufferedIOBase]]:
+def _opened(path: Path) -> Iterator[tuple[nibabel.Nifti1Header, io.BufferedIOBase]]:
     with path.open("rb") as stored:
         # By content: browsers unpack a .nii.gz and keep its name.
         packed = stored.peek(2).startswith(b"\x1f\x8b")
@@ -77,7 +90,7 @@ def _opened(path: Path) -> Iterator[tuple[nibabel.Nifti1Header, BufferedIOBase]]
         yield header, file
 
 
-def _voxels(header: nibabel.Nifti1Header, file: BufferedIOBase) -> np.ndarray:
+def _voxels(header: nibabel.Nifti1Header, file: io.BufferedIOBase) -> np.ndarray:
     """Piece by piece: nibabel would take all the memory that the header claims, and twice that for gzip."""
     array = np.empty(header.get_data_shape()[::-1], header.get_data_dtype())
     content = array.reshape(-1).view(np.uint8).data
@@ -85,7 +98,10 @@ def _voxels(header: nibabel.Nifti1Header, file: BufferedIOBase) -> np.ndarray:
         if file.readinto(piece := content[start : start + _PIECE]) != len(piece):
             raise EOFError
     file.seek(0, os.SEEK_END)  # gzip verifies its checksum only there
-    slope, intercept = header.get_slope_inter()
+    return _scaled(array, *header.get_slope_inter())
+
+
+def _scaled(array: np.ndarray, slope: float | None, intercept: float) -> np.ndarray:
     if slope is not None and (slope, intercept) != (1, 0) and array.dtype.kind in "iuf":
         array = array.astype(np.float32, copy=False)
         array *= np.float32(slope)
@@ -106,10 +122,32 @@ def _affine(header: nibabel.Nifti1Header) -> np.ndarray:
     return affine
 
 
-def write(volume: Volume, path: Path) -> None:
+def from_nibabel(image: Any) -> Volume:
+    require_one_volume(image.shape)
+    # A new image's header agrees with its affine, even if that was changed in place.
+    kind = type(image) if isinstance(image, nibabel.Nifti1Pair) else nibabel.Nifti1Image
+    affine = _affine(kind.from_image(image).header)
+    require_plausible(image.shape[2::-1], affine)
+    return Volume(nibabel_voxels(image).reshape(image.shape[2::-1]), affine)
+
+
+def nibabel_voxels(image: Any) -> np.ndarray:
+    """Scaled as `read` scales them, so that an image has the fingerprint of its file."""
+    stored = image.dataobj
+    if isinstance(stored, ArrayProxy):
+        return _scaled(np.array(stored.get_unscaled().T, order="C"), stored.slope, stored.inter)
+    array = np.array(np.asarray(stored).T, order="C")
+    return array.view(np.uint8) if array.dtype == bool else array
+
+
+def to_nibabel(volume: Volume) -> nibabel.Nifti1Image:
     affine = RAS_TO_LPS @ volume.affine[:, [2, 1, 0, 3]]
     image = nibabel.Nifti1Image(volume.array.T, affine, dtype=volume.array.dtype)
     image.set_qform(affine, "scanner")
     image.set_sform(affine, "scanner")
     image.header.set_xyzt_units("mm")
-    image.to_filename(path)
+    return image
+
+
+def write(volume: Volume, path: Path) -> None:
+    to_nibabel(volume).to_filename(path)

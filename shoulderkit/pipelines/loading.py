@@ -3,13 +3,15 @@
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from shoulderkit.cases import Case
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.identity import Identity
-from shoulderkit.imaging.masks import mask_files, mask_identity, read_mask, read_meshes
+from shoulderkit.imaging.images import Image, ScanSource, path_of
+from shoulderkit.imaging.masks import MaskSource, mask_files, mask_identity, read_mask, read_meshes
 from shoulderkit.imaging.read import VOLUME_SUFFIXES, read_scan
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segmentation
@@ -68,8 +70,8 @@ class Loader:
         return None
 
     def read_scan(self, files: "CaseFiles", modality: str, progress: Progress) -> Scan:
-        assert files.path
-        return read_scan(files.path, modality, files.series, progress)
+        assert files.source
+        return read_scan(files.source, modality, files.series, progress)
 
     def mask_grid(self, scan: Scan) -> Grid:
         return scan.volume.grid
@@ -80,8 +82,8 @@ class Loader:
     def read_model(self, name: str, path: Path | str | None) -> Model:
         return load_model(name, path)
 
-    def read_mask(self, path: Path, scan: Scan | None) -> Segmentation:
-        return read_mask(path, self.mask_grid(scan) if scan else None, scan)
+    def read_mask(self, source: MaskSource, scan: Scan | None) -> Segmentation:
+        return read_mask(source, self.mask_grid(scan) if scan else None, scan)
 
 
 def files_ending(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
@@ -106,32 +108,34 @@ def only_scan(folder: Path, files: list[Path]) -> Path:
 class CaseFiles:
     """One case. Whichever tasks ask for them, its scan is read once and its bones are found once, or refused once."""
 
-    def __init__(self, scan: Path | str | None, series: int | None = None, pixel_size: float | None = None) -> None:
-        self.path, self.series, self.pixel_size = Path(scan) if scan else None, series, pixel_size
+    def __init__(self, scan: ScanSource | None, series: int | None = None, pixel_size: float | None = None) -> None:
+        self.path, self.series, self.pixel_size = path_of(scan), series, pixel_size
+        self.source = scan if isinstance(scan, Image) else self.path
         self._outcomes: dict[Hashable, Any] = {}
 
     def scan(self, task: Task, progress: Progress = silent) -> Scan:
-        if self.path is None:
+        if self.source is None:
             raise RefusedInput("There is no scan, and this task needs one.")
         return self._once(task.modality, lambda: task.loader.read_scan(self, task.modality, progress))
 
     def load(
-        self, task: Task, mask: Path | str | None = None, checked: bool = False, progress: Progress = silent
+        self, task: Task, mask: MaskSource | None = None, checked: bool = False, progress: Progress = silent
     ) -> Inputs:
         """`checked`: the user has checked the mask's outlines on this scan, which confirms them."""
         if not mask:
             if checked:
                 raise RefusedInput("Only a mask can be checked; give the one that you have checked with --mask.")
             return Inputs(self.scan(task, progress))
-        path = Path(mask)
-        meshes = {} if task.needs_scan else read_meshes(path)
-        scan = self.scan(task, progress) if self.path or task.needs_scan else None
-        segmentation = self._once((task.modality, path), lambda: task.loader.read_mask(path, scan))
+        path = path_of(mask)
+        meshes = read_meshes(path) if path and not task.needs_scan else {}
+        scan = self.scan(task, progress) if self.source or task.needs_scan else None
+        read = partial(task.loader.read_mask, path or mask, scan)
+        segmentation = self._once((task.modality, path), read) if path else read()
         if checked:
             segmentation = segmentation.confirmed(scan)
         if scan:
             require_same_scan(scan, segmentation)
-        return Inputs(scan, segmentation, meshes, None if scan else mask_identity(path))
+        return Inputs(scan, segmentation, meshes, mask_identity(path) if path and not scan else None)
 
     def holds(self, task: Task) -> bool:
         """Whether the case has an image of the task's kind, usable or not."""

@@ -1,5 +1,6 @@
 """Radiographs from disk: DICOM, PNG, JPEG and TIFF, or one slice as Slicer saves it."""
 
+import math
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from shoulderkit.errors import RefusedInput
+from shoulderkit.imaging import images
 from shoulderkit.imaging.limits import existing, refusing_damage
 from shoulderkit.imaging.radiograph import MAX_PIXELS, Radiograph, calibrated, flat_volume, pixel_size, require_flat
 from shoulderkit.imaging.read import PICTURE_SUFFIXES, VOLUME_SUFFIXES, read_volume
@@ -19,8 +21,10 @@ _SIGNATURES = (b"\x89P", b"\xff\xd8", b"II", b"MM", b"BM")
 _ORIENTATION = 0x0112
 
 
-def read_radiograph(path: Path | str, series: int | None = None, pixel_mm: float | None = None) -> Radiograph:
+def read_radiograph(path: images.ScanSource, series: int | None = None, pixel_mm: float | None = None) -> Radiograph:
     """As a viewer shows it. `pixel_mm` is a pixel's width in the patient, and overrules the header."""
+    if isinstance(path, images.Image):
+        return calibrated(checked_radiograph(_from_image(path)), pixel_mm)
     path = existing(path, "The radiograph", may_be_zip=True)
     if path.is_file() and path.name.lower().endswith(VOLUME_SUFFIXES):
         try:
@@ -36,6 +40,18 @@ def read_radiograph(path: Path | str, series: int | None = None, pixel_mm: float
 
         radiograph = read_dicom_radiograph(path, series)
     return calibrated(checked_radiograph(radiograph), pixel_mm)
+
+
+def _from_image(image: images.Image) -> Radiograph:
+    """One slice, as from DICOM, has the detector's pixel size. That of a 2D picture may be a printer's."""
+    pixels, spacing = images.voxels_of(image), images.spacing_of(image)
+    if pixels.ndim < 2 or pixels.dtype.kind not in "iuf":
+        raise RefusedInput("The image is not a picture with one intensity for each pixel.")
+    require_flat((math.prod(pixels.shape[:-2]), *pixels.shape[-2:]))
+    is_calibrated = pixels.ndim > 2 and 1 not in spacing[:2]
+    width = spacing[0] if is_calibrated else 1.0
+    volume = flat_volume(pixels.reshape(pixels.shape[-2:]), (width, width * spacing[1] / spacing[0]))
+    return Radiograph(volume, calibration="detector" if is_calibrated else None)
 
 
 def checked_radiograph(radiograph: Radiograph) -> Radiograph:

@@ -1,13 +1,16 @@
 """A radiograph's masks, made by anyone. They lie on its pixels, whatever frame their file claims."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from shoulderkit.errors import RefusedInput
+from shoulderkit.imaging.images import Image, voxels_of
 from shoulderkit.imaging.limits import existing, refusing_damage
+from shoulderkit.imaging.masks import MaskSource
 from shoulderkit.imaging.provenance import Provenance
 from shoulderkit.imaging.radiograph import STRUCTURES
 from shoulderkit.imaging.radiograph.files import read_picture
@@ -18,6 +21,7 @@ from shoulderkit.imaging.terminology import parse_name
 from shoulderkit.imaging.volume import Grid
 from shoulderkit.imaging.voxels import whole_labels
 
+_Mask = tuple[str, np.ndarray, Provenance]
 _WORDS = {"humerus": "humer", "glenoid": "gleno", "acromion": "a[ck]romi"}
 _WHOLE = re.compile(
     r"(?i:humer|gleno|a[ck]romi)[a-z]*|(?i:head|caput|kopf|fossa|prox(imal)?)"
@@ -45,31 +49,43 @@ def radiograph_mask_files(path: Path | str) -> list[Path]:
     return named or whole
 
 
-def read_radiograph_mask(path: Path | str, grid: Grid) -> Segmentation:
+def read_radiograph_mask(source: MaskSource, grid: Grid) -> Segmentation:
     """A .seg.nrrd, a label map with 1 humerus, 2 glenoid and 3 acromion, or a folder of files named by structure."""
     segments: dict[str, Segment] = {}
-    for file in radiograph_mask_files(path):
-        for name, mask, provenance in _masks(file, structure_in(file.name) if Path(path).is_dir() else None):
-            if mask.shape != grid.shape[1:]:
-                sizes = (f"{shape[-1]} × {shape[-2]}" for shape in (mask.shape, grid.shape))
-                raise RefusedInput("The mask has {} pixels and the radiograph {}.".format(*sizes))
-            if name in segments:
-                raise RefusedInput(f"The mask has two parts for the {name}; delete or merge one.")
-            if mask.any():
-                segments[name] = replace(Segment.cropped(mask[None]), provenance=provenance)
+    for name, mask, provenance in _all_masks(source):
+        if mask.shape != grid.shape[1:]:
+            sizes = (f"{shape[-1]} × {shape[-2]}" for shape in (mask.shape, grid.shape))
+            raise RefusedInput("The mask has {} pixels and the radiograph {}.".format(*sizes))
+        if name in segments:
+            raise RefusedInput(f"The mask has two parts for the {name}; delete or merge one.")
+        if mask.any():
+            segments[name] = replace(Segment.cropped(mask[None]), provenance=provenance)
     if not segments:
         raise RefusedInput("The mask holds no humerus, glenoid or acromion.")
     return Segmentation(grid, {name: segments[name] for name in STRUCTURES if name in segments})
 
 
-def _masks(file: Path, structure: str | None) -> list[tuple[str, np.ndarray, Provenance]]:
-    if has_segments(file):
-        read = read_segmentation(file)
-        names = {label: structure_in(label) or structure for label in read.segments}
-        return [
-            (name, _flat(read.full(label)), read.segments[label].provenance) for label, name in names.items() if name
-        ]
-    labels = whole_labels(_flat(_labels(file)))
+def _all_masks(source: MaskSource) -> Iterator[_Mask]:
+    if isinstance(source, Segmentation):
+        yield from _named_masks(source, None)
+    elif isinstance(source, Image):
+        yield from _labelled_masks(voxels_of(source), None)
+    else:
+        for file in radiograph_mask_files(source):
+            structure = structure_in(file.name) if Path(source).is_dir() else None
+            if has_segments(file):
+                yield from _named_masks(read_segmentation(file), structure)
+            else:
+                yield from _labelled_masks(_labels(file), structure)
+
+
+def _named_masks(read: Segmentation, structure: str | None) -> list[_Mask]:
+    names = {label: structure_in(label) or structure for label in read.segments}
+    return [(name, _flat(read.full(label)), read.segments[label].provenance) for label, name in names.items() if name]
+
+
+def _labelled_masks(array: np.ndarray, structure: str | None) -> list[_Mask]:
+    labels = whole_labels(_flat(array))
     if structure:
         return [(structure, labels > labels.max() / 2, Provenance(source=f"file named {structure}"))]
     if not np.isin(labels, range(len(STRUCTURES) + 1)).all():

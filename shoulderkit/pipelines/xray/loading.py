@@ -7,6 +7,7 @@ from typing import Any
 from shoulderkit.cases import Case
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.limits import refusing_damage
+from shoulderkit.imaging.masks import MaskSource
 from shoulderkit.imaging.radiograph.files import read_radiograph
 from shoulderkit.imaging.radiograph.masks import radiograph_mask_files, read_radiograph_mask, structure_in
 from shoulderkit.imaging.read import PICTURE_SUFFIXES
@@ -36,9 +37,9 @@ class Loader(loading.Loader):
         return yolo_file(path)
 
     def read_scan(self, files: loading.CaseFiles, modality: str, progress: Progress) -> Scan:
-        assert files.path
+        assert files.source
         progress(0, "Reading the radiograph")
-        return read_radiograph(files.path, files.series, files.pixel_size)
+        return read_radiograph(files.source, files.series, files.pixel_size)
 
     def mask_files(self, path: Path) -> list[Path]:
         return radiograph_mask_files(path)
@@ -48,9 +49,9 @@ class Loader(loading.Loader):
         export = yolo_file(Path(path)) if path else None
         return Model(export, name, "", {}) if export else super().read_model(name, path)
 
-    def read_mask(self, path: Path, scan: Scan | None) -> Segmentation:
+    def read_mask(self, source: MaskSource, scan: Scan | None) -> Segmentation:
         assert scan
-        return read_radiograph_mask(path, scan.volume.grid)
+        return read_radiograph_mask(source, scan.volume.grid)
 
 
 def read_landmarks(path: Path) -> Landmarks:
