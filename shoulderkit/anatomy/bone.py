@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from shoulderkit.anatomy.vectors import lengths, unit
+from shoulderkit.anatomy.vectors import lengths, ramp, unit
 from shoulderkit.imaging.surface import Surface
 
 CutTest = Callable[[np.ndarray], np.ndarray]
@@ -82,6 +82,13 @@ class Bone:
         if not len(self.cut):
             return np.inf
         return float(np.min(KDTree(self.cut).query(points)[0]))
+
+
+def outermost(bone: Bone, direction: np.ndarray) -> np.ndarray:
+    """The middle of the last millimetre of bone that way, which does not jump as the single furthest point does."""
+    heights = bone.points @ direction
+    weights = bone.areas * ramp(heights, heights.max() - 1.5, heights.max())
+    return weights @ bone.points / weights.sum()
 
 
 def _elements(surface: Surface) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -86,7 +86,8 @@ class Outlines:
         voxel = np.zeros((3, 3)) if mask is None else mask.grid.affine[:3, :3].T
         if self.drawn_on:
             voxel = acquired_voxel(self.drawn_on, fit.frame.origin)
-        return Geometry(scapula, fit, humerus, manual, voxel, result.shoulders[side].has_flag(METAL), fragment_ml)
+        metal = result.shoulders[side].has_flag(METAL)
+        return Geometry(scapula, fit, humerus, fragment_ml, manual=manual, voxel=voxel, metal=metal)
 
     def _is_doubted(self, name: str, bone: Bone) -> bool:
         """An imported outline may be of another bone altogether, and a sliver is too small to tell."""

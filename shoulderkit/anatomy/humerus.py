@@ -1,0 +1,96 @@
+"""One humerus's parts, each found when it is first needed. A part that is not there raises `Unmeasurable`."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from shoulderkit.anatomy import thresholds
+from shoulderkit.anatomy.bone import Bone, outermost
+from shoulderkit.anatomy.head import Head, find_head
+from shoulderkit.anatomy.neck import Neck, find_neck
+from shoulderkit.anatomy.osteophytes import Osteophytes, find_osteophytes
+from shoulderkit.anatomy.parts import Parts, once
+from shoulderkit.anatomy.rays import RadialSurface
+from shoulderkit.anatomy.shaft import Canal, find_canal, find_epicondyles
+from shoulderkit.anatomy.vectors import Frame, Unmeasurable, across, lengths, unit
+from shoulderkit.structures import Side
+
+_BEYOND_HEAD_MM = 20.0
+_TUBEROSITY_MM = 15.0  # below the head's centre
+
+
+@dataclass(frozen=True, eq=False)
+class Humerus(Parts):
+    bone: Bone
+    side: Side
+
+    @once
+    def head(self) -> Head:
+        self.require_slices(thresholds.THICKEST_SLICE)
+        return find_head(self.bone, self.manual.get("humeral_head_center"))
+
+    @once
+    def osteophytes(self) -> Osteophytes:
+        self.require_detail()
+        return find_osteophytes(self.bone, self.head(), 2 * np.sort(lengths(self.voxel))[1:].prod())
+
+    @once
+    def canal(self) -> Canal:
+        return find_canal(self.bone, self.head().sphere.centre, self.head().shaft, self.manual)
+
+    def distal(self) -> np.ndarray:
+        """Down the canal or, where too little of it is in view, towards the shaft: good to about 15°."""
+        with suppress(Unmeasurable):
+            return self.canal().distal
+        if (shaft := self.head().shaft) is None:
+            raise Unmeasurable("the neck of the humerus is not in view")
+        return shaft
+
+    @once
+    def around_head(self) -> RadialSurface:
+        sphere = self.head().sphere
+        return RadialSurface.of(self.bone, sphere.centre, sphere.radius + _BEYOND_HEAD_MM)
+
+    @once
+    def neck(self) -> Neck:
+        self.require_detail()
+        self.require_pixels(thresholds.COARSEST_PIXEL, "anatomic neck")
+        head = self.head()
+        neck = find_neck(self.around_head(), head.sphere, self._frame(head.pole, -self.distal()), self.manual)
+        if self.bone.distance_to_cut(neck.ring) < 2:
+            raise Unmeasurable("the anatomic neck is cut off by the edge of the scan")
+        return neck
+
+    @once
+    def frame(self) -> Frame:
+        """On the canal, level with the head's centre: x forwards, y up the canal, z the way that the head faces."""
+        canal = self.canal()
+        return Frame(canal.origin, self._frame(across(self.neck().frame.axes[2], canal.distal), -canal.distal).axes)
+
+    def _frame(self, z: np.ndarray, up: np.ndarray) -> Frame:
+        """Its z points medially, so a right one is left-handed."""
+        y = unit(across(up, unit(z)))
+        forwards = np.cross(unit(z), y) * (1 if self.side == "right" else -1)
+        return Frame(self.head().sphere.centre, np.array([forwards, y, unit(z)]))
+
+    @once
+    def greater_tuberosity(self) -> np.ndarray:
+        """Its most lateral point."""
+        distal, sphere = self.distal(), self.head().sphere
+        upper = self.bone.near(sphere.centre, sphere.radius + _BEYOND_HEAD_MM)
+        upper = upper.part((upper.points - sphere.centre) @ distal < _TUBEROSITY_MM)
+        point = outermost(upper, -unit(across(self.neck().frame.axes[2], distal)))
+        if self.bone.distance_to_cut(point) < 5:
+            raise Unmeasurable("the greater tuberosity is cut off by the edge of the scan")
+        return point
+
+    @once
+    def epicondyles(self) -> dict[str, np.ndarray]:
+        return find_epicondyles(self.bone, self.canal(), self.frame().axes[2], self.head().sphere.radius, self.manual)
+
+    def retroversion(self) -> float:
+        """How far the head faces behind the epicondylar axis, in degrees."""
+        medial, lateral = self.epicondyles().values()
+        x, _, z = self.frame().axes @ (medial - lateral)
+        return float(np.degrees(np.arctan2(x, z)))
