@@ -58,6 +58,10 @@ class Bone:
     def near(self, centre: np.ndarray, reach: float) -> Bone:
         return self.part(lengths(self.points - centre) < reach)
 
+    def inverted(self) -> Bone:
+        """Seen from within."""
+        return replace(self, normals=-self.normals)
+
     def largest_piece(self) -> Bone:
         piece = pieces_of(self.surface)[1]
         return self.part(piece == np.bincount(piece, self.areas).argmax())

@@ -10,12 +10,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from shoulderkit.anatomy.bone import Bone
+from shoulderkit.anatomy.rays import height_map
 from shoulderkit.anatomy.vectors import Frame, Unmeasurable, degrees_between, lengths, plane_normal, ramp, unit
-from shoulderkit.imaging.raster import covered_points
 from shoulderkit.imaging.surface import Surface
 
 RIM_POINTS = ("glenoid_anterior", "glenoid_superior", "glenoid_posterior", "glenoid_inferior")
 SPOKES, RINGS = 72, 16
+RIM_RINGS = 4  # the outer ones, among which lies the crest that a ruler would rest on
 _PIXEL_MM, _REACH_MM = 0.5, 32.0
 _EDGE_STEPS = 8
 _LEAST_HEIGHT_MM = 26.0
@@ -49,6 +50,15 @@ class Glenoid:
         roots = np.sqrt(weights / (weights.sum() + 1e-9))
         design = np.column_stack([x**0, x, y, x * x, x * y, y * y]) * roots[:, None]
         return float(lengths(design @ np.linalg.lstsq(design, z * roots, rcond=None)[0] - z * roots))
+
+    def section(self, normal: np.ndarray) -> np.ndarray:
+        """Where each ring crosses the plane through the centre that has this normal."""
+        rings = self.points.reshape(RINGS, SPOKES, 3)
+        following = np.roll(rings, -1, axis=1)
+        here, there = (rings - self.frame.origin) @ normal, (following - self.frame.origin) @ normal
+        crossing = (here > 0) != (there > 0)
+        shares = here[crossing] / (here - there)[crossing]
+        return rings[crossing] + shares[:, None] * (following - rings)[crossing]
 
     @property
     def surface(self) -> Surface:
@@ -115,14 +125,8 @@ def _settled(bone: Bone, frame: Frame) -> Frame:
 def _relief(bone: Bone, frame: Frame) -> np.ndarray:
     """The bone's height over the frame's plane, indexed (x, y). The acromion and the coracoid's tip are too high."""
     size = round(2 * _REACH_MM / _PIXEL_MM) + 1
-    levels = bone.points @ frame.axes[2] - frame.origin @ frame.axes[2]
-    faces = bone.surface.faces[(bone.normals @ frame.axes[2] > 0) & (levels < _HIGHEST_MM) & (levels > _DEEPEST_MM)]
-    x, y, z = frame.local(bone.surface.vertices[faces]).T
-    relief = np.full(size * size, _DEEPEST_MM)
-    rows, columns = ((c + _REACH_MM) / _PIXEL_MM + 1e-6 for c in (x, y))
-    for face, pixel, areas in covered_points(rows, columns, (size, size)):
-        np.maximum.at(relief, pixel, (areas * z[:, face]).sum(axis=0) / areas.sum(axis=0))
-    return relief.reshape(size, size)
+    corner = Frame(frame.world(np.array([-_REACH_MM, -_REACH_MM, 0])), frame.axes)
+    return height_map(bone, corner, (size, size), _PIXEL_MM, _DEEPEST_MM, _HIGHEST_MM)
 
 
 def _heights(relief: np.ndarray, places: np.ndarray) -> np.ndarray:

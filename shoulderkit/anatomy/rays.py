@@ -1,4 +1,4 @@
-"""How far a bone's surface lies from a point inside it, in any direction."""
+"""Where rays meet a bone: spreading from a point inside it, or falling side by side onto it."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from shoulderkit.anatomy.bone import Bone
 from shoulderkit.anatomy.vectors import Frame, dots, lengths, unit
+from shoulderkit.imaging.raster import covered_points
 
 _CELL_MM = 1.0
 _NEIGHBOURS = 3
@@ -47,3 +48,16 @@ def polar_directions(frame: Frame, from_pole: np.ndarray, bearings: np.ndarray) 
     from_pole, bearings = np.broadcast_arrays(from_pole, bearings)
     sine = np.sin(from_pole)
     return np.stack([sine * np.cos(bearings), sine * np.sin(bearings), np.cos(from_pole)], axis=-1) @ frame.axes
+
+
+def height_map(
+    bone: Bone, frame: Frame, shape: tuple[int, int], pixel: float, lowest: float, highest: float
+) -> np.ndarray:
+    """The top of the bone over the frame's plane, indexed (x, y) from its origin; `lowest` where there is none."""
+    levels = bone.points @ frame.axes[2] - frame.origin @ frame.axes[2]
+    faces = bone.surface.faces[(bone.normals @ frame.axes[2] > 0) & (levels < highest) & (levels > lowest)]
+    x, y, z = frame.local(bone.surface.vertices[faces]).T
+    heights = np.full(shape[0] * shape[1], lowest)
+    for face, place, areas in covered_points(x / pixel + 1e-6, y / pixel + 1e-6, shape):
+        np.maximum.at(heights, place, (areas * z[:, face]).sum(axis=0) / areas.sum(axis=0))
+    return heights.reshape(shape)

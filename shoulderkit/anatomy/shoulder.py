@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shoulderkit.anatomy import joint, thresholds, wear
+from shoulderkit.anatomy import fossa, joint, processes, thresholds, vault, wear
 from shoulderkit.anatomy.blade import Blade, find_blade
 from shoulderkit.anatomy.bone import Bone
 from shoulderkit.anatomy.glenoid import CUT_OFF, Glenoid, find_glenoid
@@ -118,6 +118,27 @@ class Geometry(Parts):
         if extent > thresholds.COARSEST_FOR_INTERVAL + SLACK_MM:
             raise Unmeasurable(f"voxels {extent:.1f} mm across it cannot tell a narrowed interval from a normal one")
         return gap, ends
+
+    @once
+    def acromion_ends(self) -> dict[str, np.ndarray]:
+        return processes.acromion_ends(self.acromion(), self.blade().frame, self.manual)
+
+    @once
+    def coracohumeral(self) -> tuple[float, np.ndarray]:
+        self.hanging_head()
+        self.require_detail()
+        coracoid = processes.find_coracoid(self.scapula, self.glenoid(), self.rough_frame())
+        return processes.coracohumeral_line(coracoid, self.arm().bone)
+
+    @once
+    def fossa_floor(self) -> fossa.FossaFloor:
+        self.require_slices(thresholds.THICKEST_FOR_DETAIL)
+        return fossa.find_fossa_floor(self.scapula, self.rough_frame(), self.glenoid(), self.manual)
+
+    @once
+    def vault_depth(self) -> float:
+        self.require_detail()
+        return vault.vault_depth(self.scapula, self.glenoid().frame)
 
     @once
     def concavity(self) -> wear.Concavity:
