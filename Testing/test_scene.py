@@ -38,7 +38,8 @@ from in_slicer.dicom_module import load_like_dicom_module
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonTransforms import vtkThinPlateSplineTransform
 
-from shoulderkit.viewer import autosaves, rows
+from shoulderkit.report.rows import rows
+from shoulderkit.viewer import autosaves
 from shoulderkit.viewer.scene import landmarks, masks, nodes, overlays, patients, results, shapes, volumes
 from shoulderkit.viewer.session import Session
 from shoulderkit.viewer.tasks.bones import Bones
@@ -366,29 +367,12 @@ def test_a_moved_landmark_is_manual_until_it_is_reset(session, volume):
     manual = finish(staging.apply(volume, Options())).shoulders["right"]
     assert manual.manual == ["trigonum_spinae"] and np.allclose(manual.landmarks["trigonum_spinae"], place, atol=3)
     assert np.allclose(landmarks.manual(points)["trigonum_spinae"], manual.landmarks["trigonum_spinae"], atol=0.03)
-    assert rows.rows(results.content(volume, "stage"))[0].cells["right"].text == "Trigonum spinae"
+    assert rows(results.content(volume, "stage"), TASKS["stage"].vocabulary)[0].cells["right"].text == "Trigonum spinae"
     assert manual.measurements["glenoid_version"] != automatic.measurements["glenoid_version"]
     assert (manual.grades["walch_type"].value, manual.grades["walch_type"].source) == ("B2", "manual")
     staging.reset_landmarks(volume, "right")
     reset = finish(staging.refresh(volume)).shoulders["right"]
     assert not reset.manual and reset.measurements["glenoid_version"] == automatic.measurements["glenoid_version"]
-
-
-def test_rows_give_reasons_and_leave_out_the_implant_rule():
-    right = {
-        "measurements": {"glenoid_version": {"value": -0.04, "unit": "deg"}},
-        "grades": {"implant": {"value": "reverse", "source": "rule"}},
-        "missing": {"joint_space": "the slices are too thick"},
-        "flags": ["metal near the joint"],
-    }
-    left = {"measurements": {}, "grades": {}, "missing": {"implant": "no", "glenoid_version": "cut off"}, "flags": []}
-    content = {"task": "stage", "notes": [], "shoulders": {"right": right, "left": left}}
-    found = {(row.name, row.is_grade): row.cells for row in rows.rows(content)}
-    assert set(found) == {("joint_space", True), ("joint_space", False), ("glenoid_version", False)}
-    assert found["glenoid_version", False] == {"right": rows.Cell("0.0°"), "left": rows.Cell(rows.ABSENT, "cut off")}
-    said = rows.remarks(content)
-    assert said[rows.CHECK] == ["Metal near the joint (right)."]
-    assert "Glenoid version (left): cut off." in said["Not measured"]
 
 
 def test_an_autosave_that_was_queued_for_a_closed_scan_saves_nothing(session, volume):
@@ -455,26 +439,6 @@ def test_a_removed_scans_patient_is_not_given_to_the_next_with_its_id(session, v
     session.scene.RemoveNode(volume)
     session.forget_removed()
     assert not session.names and not session.sources
-
-
-@pytest.mark.parametrize(("value", "text"), [(0.703, "0.703"), (0.7, "0.70"), (0.597, "0.597"), (0.653, "0.65")])
-def test_no_number_is_rounded_onto_the_limit_of_its_band(value, text):
-    assert rows.quantity(TASKS["xray"].vocabulary, "acromion_index", value, "") == text
-
-
-def test_a_flag_is_marked_beside_its_numbers_and_a_routine_one_only_there():
-    right = {
-        "measurements": {
-            "glenoid_version": {"value": 1, "unit": "deg", "flags": ["scapular_plane_estimated", "glenoid_uneven"]},
-            "glenoid_width": {"value": 1, "unit": "mm", "flags": ["glenoid_uneven"]},
-            "humeral_head_radius": {"value": 1, "unit": "mm", "flags": []},
-        },
-        "flags": ["estimated", "uneven", "cut off"],
-        "flag_codes": ["scapular_plane_estimated", "glenoid_uneven", "humerus_cut_off"],
-    }
-    content = {"task": "stage", "notes": [], "shoulders": {"right": right | {"grades": {}, "missing": {}}}}
-    assert [row.cells["right"].flags for row in rows.rows(content)] == [("Estimated", "Uneven"), ("Uneven",), ()]
-    assert rows.remarks(content) == {rows.CHECK: ["[b] Uneven."], "Footnotes": ["[a] Estimated."]}
 
 
 def test_every_overlay_of_a_side_shows_in_its_own_colour(volume, ct):

@@ -33,12 +33,12 @@ from shoulderkit.imaging.read import write_volume
 from shoulderkit.imaging.segmentation import Segment, Segmentation
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.xray.angles import measure
-from shoulderkit.pipelines.xray.definitions import MAGNIFIED, ROTATED, STRETCHED, VIEW_UNKNOWN
+from shoulderkit.pipelines.xray.definitions import MAGNIFIED, ROTATED, STRETCHED, VIEW_UNKNOWN, VOCABULARY
 from shoulderkit.pipelines.xray.measure import xray_scan
 from shoulderkit.pipelines.xray.training.exposure import develop, with_implant
 from shoulderkit.pipelines.xray.training.projection import AnatomyLibrary, VirtualPatient
 from shoulderkit.pipelines.xray.training.sources import add_demo
-from shoulderkit.viewer.rows import rows
+from shoulderkit.report.rows import rows
 
 ALIKE = [1.0, 2.0, 0.02]
 
@@ -214,7 +214,7 @@ def test_the_view_check(library):
     assert turned.measurements["view_rotation"].value == pytest.approx(truth.rotation, abs=10)
     assert "critical_shoulder_angle" in turned.measurements
     assert not turned.grades
-    assert rows(result.to_json())[0].cells["unknown"].text == f"{values(turned)[0]:.1f}°"
+    assert rows(result.to_json(), VOCABULARY)[0].cells["unknown"].text == f"{values(turned)[0]:.1f}°"
     with pytest.raises(RefusedInput, match="Y view"):
         xray_scan(radiograph(projected(library, 90)[0]))
     with pytest.raises(RefusedInput, match="axillary"):

@@ -59,8 +59,21 @@ def answer(notice, text):
 
 def table(panel):
     """The first shoulder's column, by the rows' labels."""
-    cells = panel.numbers.table
-    return {cells.item(row, 0).text(): cells.item(row, 1).text() for row in range(cells.rowCount)}
+    cells = (cell(panel, row) for row in panel.numbers.rows)
+    return {widget.item(line, 0).text(): widget.item(line, 1).text() for widget, line in cells}
+
+
+def cell(panel, row):
+    """The table that shows a row, or the last row of that name, and its line there."""
+    if isinstance(row, str):
+        row = {listed.name: listed for listed in panel.numbers.rows}[row]
+    shown = next(table for table in (panel.numbers.deciding, panel.numbers.others) if row in table.lines)
+    return shown.widget, shown.lines.index(row)
+
+
+def choose_row(panel, row):
+    widget, line = cell(panel, row)
+    widget.cellClicked(line, 1)
 
 
 def xdotool(*command):

@@ -10,7 +10,20 @@ import slicer
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from driving import WORK, answer, enter, pick, run_checks, same_patient_as, screenshot, settle, stroke, succeed, table
+from driving import (
+    WORK,
+    answer,
+    cell,
+    enter,
+    pick,
+    run_checks,
+    same_patient_as,
+    screenshot,
+    settle,
+    stroke,
+    succeed,
+    table,
+)
 
 from ScapulaMRI import ScapulaMRILogic, ScapulaMRITest
 from shoulderkit.errors import RefusedInput
@@ -65,7 +78,11 @@ def check_each_number_is_marked_with_the_flags_that_bear_on_it():
     letters = {
         text: letter for letter, text in re.findall(r"\[(\w)\] (Experimental|Check the rim)", panel.numbers.flags.text)
     }
-    marks = {row.name: panel.numbers.table.item(n, 2).text() for n, row in enumerate(panel.numbers.rows)}
+    marks = {
+        name: widget.item(line, 2).text()
+        for name in ("scapula_volume", "glenoid_width")
+        for widget, line in [cell(panel, name)]
+    }
     assert (
         letters["Experimental"] in marks["scapula_volume"] and letters["Check the rim"] not in marks["scapula_volume"]
     )

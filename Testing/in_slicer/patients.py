@@ -16,6 +16,7 @@ sys.path.insert(0, str(Path(__file__).parent))
 from dicom_module import load_like_dicom_module
 from driving import (
     WORK,
+    cell,
     click,
     drag,
     enter,
@@ -72,7 +73,7 @@ def tilt():
 
 
 def click_number(panel, name):
-    cells, row = panel.numbers.table, [row.name for row in panel.numbers.rows].index(name)
+    cells, row = cell(panel, name)
     centre = cells.visualItemRect(cells.item(row, 1)).center()
     area = slicer.util.findChild(slicer.util.findChild(slicer.util.mainWindow(), "ModulePanel"), "ScrollArea")
     area.ensureVisible(0, cells.viewport().mapTo(area.widget(), centre).y())

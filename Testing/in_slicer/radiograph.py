@@ -10,7 +10,21 @@ import slicer
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from driving import WORK, answer, drag, enter, pick, run_checks, screenshot, settle, stroke, succeed, table, until
+from driving import (
+    WORK,
+    answer,
+    choose_row,
+    drag,
+    enter,
+    pick,
+    run_checks,
+    screenshot,
+    settle,
+    stroke,
+    succeed,
+    table,
+    until,
+)
 
 from RadiographAngles import RadiographAnglesLogic, RadiographAnglesTest
 from shoulderkit.viewer import layouts, views
@@ -119,10 +133,10 @@ def check_the_numbers_follow_a_landmark_while_it_is_dragged():
     screenshot("dragged")
     assert len(set(seen[:-1])) >= 2 and seen[-1] == angle(panel) > before + 3, seen
     assert shoulder(panel)["manual"] == ["acromion_lateral"]
-    panel.numbers.table.cellClicked(2, 1)
+    choose_row(panel, "lateral_acromial_angle")
     succeed(panel)
     screenshot("one angle")
-    panel.numbers.table.cellClicked(6, 1)
+    choose_row(panel, "view_rotation")
     succeed(panel)
 
 

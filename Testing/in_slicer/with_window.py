@@ -15,6 +15,7 @@ sys.path.insert(0, str(Path(__file__).parent))
 from driving import (
     WORK,
     answer,
+    choose_row,
     drag,
     enter,
     pause,
@@ -30,6 +31,7 @@ from driving import (
 
 from shoulderkit.imaging.frames import RAS_TO_LPS
 from shoulderkit.imaging.volume import apply_affine
+from shoulderkit.report.rows import OTHER
 from shoulderkit.viewer import application, views
 from shoulderkit.viewer.scene import landmarks, masks, nodes, results, volumes
 from shoulderkit.viewer.tasks import sample
@@ -219,9 +221,9 @@ def check_staging_shares_the_masks_and_shows_every_construction():
         for name, why in content(panel)["missing"].items()
         if name != "implant"
     )
-    for number, row in enumerate(panel.numbers.rows):
-        if row.name in content(panel)["measurements"] and not row.is_grade:
-            panel.numbers.table.cellClicked(number, 1)
+    for row in panel.numbers.rows:
+        if row.name in content(panel)["measurements"] and row.group != OTHER and not row.is_grade:
+            choose_row(panel, row)
             succeed(panel)
             assert row.name in panel.pictures.construction.explains
             drawn = [

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shoulderkit import __version__
+from shoulderkit.report.rows import upper_first
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -41,6 +42,6 @@ def _environment() -> "Environment":
     environment.filters |= {
         "base64": lambda content: b64encode(content).decode(),
         "css_colour": css_colour,
-        "upper_first": lambda text: text[:1].upper() + text[1:],
+        "upper_first": upper_first,
     }
     return environment

@@ -1,6 +1,6 @@
 """The base of every module's widget: it builds the panel, and shows what its controller holds.
 
-A module's .ui file orders the panel and adds its own widgets. Its empty widgets named `inputs`, `activity`, `flags`,
+A module's .ui file orders the panel and adds its own widgets. Its empty widgets named `inputs`, `activity`,
 `pictures`, `numbers`, `remarks`, `origins`, `correction`, `export`, `settings` and `readiness` are filled here. Its
 `resultsSection`, `correctionSection` and `exportSection` are shown once there is something for them.
 """
@@ -14,11 +14,11 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
 
+from shoulderkit.report.rows import Row
 from shoulderkit.structures import STRUCTURES
 from shoulderkit.viewer import application, drawing, layouts, views
 from shoulderkit.viewer.controller import Controller
 from shoulderkit.viewer.logic import ShoulderLogic
-from shoulderkit.viewer.rows import Row
 from shoulderkit.viewer.scene import masks, nodes, patients, shapes, volumes
 from shoulderkit.viewer.scene.nodes import Node
 from shoulderkit.viewer.widgets import controls, parts
@@ -115,7 +115,6 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.correction: Correction | None = None  # the editor takes a while to build, so it waits until it is opened
         for name in ("inputs", "activity", "pictures", "numbers", "origins", "export", "settings", "readiness"):
             parts.fill(getattr(self.ui, name), getattr(self, name).widget)
-        parts.fill(self.ui.flags, self.numbers.flags)
         parts.fill(self.ui.remarks, self.numbers.remarks)
         self.worklist = Worklist(controller, self._show_case, self.arrange)
         self._column = column = form.layout()
@@ -269,8 +268,7 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             section.widget.enabled = not busy
         self.ui.resultsSection.visible = self.ui.exportSection.visible = content is not None
         self.ui.correctionSection.visible = segmentation is not None
-        self.numbers.table.enabled = not (busy or controller.refreshing.running)  # grey until they are current
-        self.numbers.show(content)
+        self.numbers.show(content, is_current=not (busy or controller.refreshing.running))
         constructions = controller.result.constructions if controller.result and content else {}
         self.pictures.offer(self.numbers.sides, constructions, nodes.get_data(patient, patients.SIDE_IN_VIEW))
         self._update_origins(volume, content)

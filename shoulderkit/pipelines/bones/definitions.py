@@ -5,7 +5,9 @@ from shoulderkit.structures import BONES
 from shoulderkit.vocabulary import Definition, Vocabulary
 
 MEASUREMENTS = {
-    f"{bone}_volume": Definition(f"{bone.capitalize()} volume", "ml", "of the outline, as far as the scan shows it")
+    f"{bone}_volume": Definition(
+        f"{bone.capitalize()} volume", "ml", "of the outline, as far as the scan shows it", group="Volumes"
+    )
     for bone in BONES
 }
 

@@ -19,9 +19,9 @@ OF_JOINT = (
 # Experimental numbers are not set beside healthy values.
 MEASUREMENTS = {
     "scapula_volume": bones.MEASUREMENTS["scapula_volume"],
-    **{name: replace(stage.MEASUREMENTS[name], normal="") for name in OF_JOINT},
+    **{name: replace(stage.MEASUREMENTS[name], normal="", normal_range=None) for name in OF_JOINT},
 }
-AGAINST_CT = {
+_AGAINST_CT = {
     "ct_distance": Definition("Mean distance to the CT", "mm", "point to surface, both ways, after rigid alignment"),
     "distance_to_ct": Definition("From MRI to CT", "mm", "mean over the MRI's surface"),
     "distance_from_ct": Definition("From CT to MRI", "mm", "mean over the CT's surface, where the MRI shows it"),
@@ -31,6 +31,7 @@ AGAINST_CT = {
     "glenoid_bone_loss_against_ct": Definition("Bone loss against the CT", "points", "MRI minus CT"),
     "glenoid_version_against_ct": Definition("Version against the CT", "deg", "MRI minus CT"),
 }
+AGAINST_CT = {name: replace(definition, group="Against the CT") for name, definition in _AGAINST_CT.items()}
 
 _OF_RIM = ("glenoid_*",)
 
@@ -81,4 +82,5 @@ FLAGS = (
     stage.HEAD_NOT_ROUND,
     stage.DISLOCATED,
 )
-VOCABULARY = Vocabulary(MEASUREMENTS | AGAINST_CT, landmarks=stage.LANDMARKS, flags=FLAGS)
+_DECIDING = ("glenoid_version", "glenoid_inclination", "glenoid_bone_loss", "glenoid_width", "ct_distance")
+VOCABULARY = Vocabulary(MEASUREMENTS | AGAINST_CT, landmarks=stage.LANDMARKS, flags=FLAGS, deciding=_DECIDING)

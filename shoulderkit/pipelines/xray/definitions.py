@@ -18,24 +18,29 @@ MIN_HEAD_OFFSET = 0.15  # of the head's centre from the glenoid's line, in gleno
 GLENOID_MM = (24.0, 60.0)  # heights that a true pixel size can give
 PLAUSIBLE = {"critical_shoulder_angle": (15, 55), "lateral_acromial_angle": (50, 115), "acromion_index": (0.3, 1.1)}
 
+_GLENOID = ("glenoid_superior", "glenoid_inferior")
+_UNDERSURFACE = ("undersurface_medial", "undersurface_lateral")
 MEASUREMENTS = {
     "critical_shoulder_angle": Definition(
         "Critical shoulder angle",
         "deg",
         "at the glenoid's lower margin, from its upper margin to the acromion's edge",
         band_limits=CRITICAL_ANGLE,
+        rests_on=(*_GLENOID, "acromion_lateral"),
     ),
     "lateral_acromial_angle": Definition(
         "Lateral acromial angle",
         "deg",
         "from the glenoid's line to the acromion's undersurface (Banas 1995); the network's is typically 5° off",
         band_limits=(LOW_ACROMIAL_ANGLE,),
+        rests_on=(*_GLENOID, *_UNDERSURFACE),
     ),
     "acromion_index": Definition(
         "Acromion index",
         "",
         "the acromion's distance from the glenoid's line over the humerus's (Nyffeler 2006)",
         band_limits=ACROMION_INDEX,
+        rests_on=(*_GLENOID, "acromion_lateral", "humerus_lateral"),
     ),
     "acromiohumeral_distance": Definition(
         "Acromiohumeral distance",
@@ -43,13 +48,17 @@ MEASUREMENTS = {
         "least, from undersurface to head",
         "8.8 ± 1.3 mm standing (Yoshida 2020)",
         (LOW_DISTANCE,),
+        normal_range=(6.2, 11.4),
+        rests_on=(*_GLENOID, *_UNDERSURFACE, "humeral_head_top"),
     ),
     "selcuk_lateral_angle": Definition(
         "Selçuk's lateral angle",
         "deg",
         "at the glenoid's middle, from the acromion's edge to the head's centre; it is not Banas' angle",
+        rests_on=(*_GLENOID, "acromion_lateral", "humeral_head_center"),
     ),
 }
+REQUIRED_LANDMARKS = {name: definition.rests_on for name, definition in MEASUREMENTS.items()}
 
 BANDS = {
     "critical_shoulder_angle": "Low: under {:g}°. High: {:g}° or more (Selçuk 2024).".format(*CRITICAL_ANGLE),
@@ -68,16 +77,6 @@ LANDMARKS = {  # those that a user may place, in the order to place them
     "humeral_head_top": "Top of the head",
     "humeral_head_center": "Head centre",
     "humeral_shaft": "Shaft",
-}
-
-_GLENOID = ("glenoid_superior", "glenoid_inferior")
-_UNDERSURFACE = ("undersurface_medial", "undersurface_lateral")
-REQUIRED_LANDMARKS = {
-    "critical_shoulder_angle": (*_GLENOID, "acromion_lateral"),
-    "lateral_acromial_angle": (*_GLENOID, *_UNDERSURFACE),
-    "acromion_index": (*_GLENOID, "acromion_lateral", "humerus_lateral"),
-    "acromiohumeral_distance": (*_GLENOID, *_UNDERSURFACE, "humeral_head_top"),
-    "selcuk_lateral_angle": (*_GLENOID, "acromion_lateral", "humeral_head_center"),
 }
 
 
@@ -149,4 +148,6 @@ FLAGS = (
     *UNUSUAL.values(),
 )
 _ROTATION = Definition("View rotation", "deg", "from a true AP view, as the network estimates it")
-VOCABULARY = Vocabulary(MEASUREMENTS | {"view_rotation": _ROTATION}, landmarks=LANDMARKS, bands=BANDS, flags=FLAGS)
+VOCABULARY = Vocabulary(
+    MEASUREMENTS | {"view_rotation": _ROTATION}, landmarks=LANDMARKS, bands=BANDS, flags=FLAGS, deciding=tuple(BANDS)
+)

@@ -6,9 +6,10 @@ from typing import Any
 import slicer
 from vtkmodules.vtkCommonCore import vtkStringArray
 
+from shoulderkit.pipelines import TASKS
 from shoulderkit.pipelines.options import Options
+from shoulderkit.report.rows import rows
 from shoulderkit.result import Result
-from shoulderkit.viewer.rows import rows
 from shoulderkit.viewer.scene import nodes
 from shoulderkit.viewer.scene.nodes import Node
 
@@ -18,7 +19,7 @@ RESULT = "result."
 def store(volume: Node, result: Result, options: Options) -> None:
     content = result.to_json()
     node = nodes.obtain(volume, RESULT + result.task, "vtkMRMLTableNode", f"{volume.GetName()} {result.task} results")
-    table = rows(content)
+    table = rows(content, TASKS[result.task].vocabulary)
     columns = {"Name": [row.label for row in table]}
     for side in result.shoulders:
         columns[side.capitalize()] = [row.cells[side].text for row in table]

@@ -10,7 +10,6 @@ from slicer.i18n import tr as _
 from shoulderkit.pipelines.xray.definitions import LANDMARKS, VOCABULARY
 from shoulderkit.viewer import layouts, views
 from shoulderkit.viewer.panel import ShoulderPanel
-from shoulderkit.viewer.rows import quantity
 from shoulderkit.viewer.scene import landmarks, masks, nodes, patients, shapes
 from shoulderkit.viewer.scene.nodes import Node
 from shoulderkit.viewer.tasks.xray import Radiographs
@@ -116,7 +115,7 @@ class RadiographPanel(ShoulderPanel):
         together = first and replace(first, lines=tuple(line for lines in strokes.values() for line in lines))
         yield from shapes.show_construction(volume, together, views.picture_view().GetID())
         solid = {name: [line for line in lines if not line.dashed][-1] for name, lines in strokes.items()}
-        texts = {name: quantity(VOCABULARY, name, **vars(shoulder.measurements[name])) for name in solid}
+        texts = {name: VOCABULARY.spoken(name, **vars(shoulder.measurements[name])) for name in solid}
         values = {f"{_SHORT.get(name, 'AHD')} {texts[name]}": line.points.mean(axis=0) for name, line in solid.items()}
         shapes.show_words(volume, values)
         landmarks.show_only(self.workflow.point_list(volume), first if chosen else None)

@@ -1,88 +1,147 @@
-"""The table of a result, with its flags and the reasons for what is absent."""
+"""A result in the panel: the deciding numbers, what to check, and the other numbers in groups that unfold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from html import escape
 from typing import Any
 
 import qt
+from slicer.i18n import tr as _
 
-from shoulderkit.viewer.rows import CHECK, Row, letters, remarks, rows
+from shoulderkit.pipelines import TASKS
+from shoulderkit.report.remarks import CHECK, remarks
+from shoulderkit.report.rows import Row, grouped, letters, opening_rows, rows
 from shoulderkit.viewer.widgets import parts
 
 _TEXT_WIDTH = 48  # letters; without it, a wrapped label asks for the height of a narrow column
-
-
-def _heading(side: str) -> str:
-    return "Side unknown" if side == "unknown" else f"{side.capitalize()} shoulder"
+Chosen = Callable[[str | None, Row], None]
 
 
 class Numbers:
     """`chosen` gets the side and the row that the user clicks."""
 
-    def __init__(self, chosen: Callable[[str | None, Row], None]) -> None:
-        self._chosen = chosen
+    def __init__(self, chosen: Chosen) -> None:
         self._content: dict[str, Any] | None = None
         self.rows: list[Row] = []
         self.sides: list[str] = []
-        self.table = qt.QTableWidget()
-        self.table.editTriggers = qt.QAbstractItemView.NoEditTriggers
-        self.table.selectionMode = qt.QAbstractItemView.SingleSelection
-        self.table.verticalScrollBarPolicy = self.table.horizontalScrollBarPolicy = qt.Qt.ScrollBarAlwaysOff
-        self.table.showGrid, self.table.alternatingRowColors, self.table.wordWrap = False, True, False
-        self.table.verticalHeader().hide()
-        self.table.verticalHeader().minimumSectionSize = 1
-        self.table.verticalHeader().defaultSectionSize = self.table.fontMetrics().height() + 6
-        self.table.horizontalHeader().highlightSections = False
-        self.table.horizontalHeader().minimumSectionSize = 1
-        self.table.connect("cellClicked(int,int)", self._clicked)
+        self.deciding, self.others = Table(chosen), Table(chosen)
         self.flags, self.remarks = parts.label(rich=True), parts.label(rich=True)
-        self.widget = self.table
+        self.widget = parts.column(self.deciding.widget, self.flags, self.others.widget)
 
-    def show(self, content: dict[str, Any] | None) -> None:
+    def show(self, content: dict[str, Any] | None, is_current: bool) -> None:
+        """Numbers that are not current are grey."""
+        self.deciding.widget.enabled = self.others.widget.enabled = is_current
         if content == self._content:
             return
-        self._content = content
-        self.rows, self.sides = (rows(content), list(content["shoulders"])) if content else ([], [])
-        table, header = self.table, self.table.horizontalHeader()
-        table.rowCount, table.columnCount = len(self.rows), 1 + 2 * len(self.sides)  # a side's values, then their flags
-        table.setHorizontalHeaderLabels(["", *(text for side in self.sides for text in (_heading(side), ""))])
-        marks = letters(self.rows)
-        for number, row in enumerate(self.rows):
-            cells = [(row.label, row.help)]
-            for cell in row.cells.values():
-                flags = ". ".join(cell.flags)
-                marked = ",".join(sorted(marks.get(flag, "") for flag in cell.flags))
-                cells += [(cell.text, cell.reason or flags or row.help), (marked and f"[{marked}]", flags)]
-            for column, (text, tip) in enumerate(cells):
-                item = qt.QTableWidgetItem(text)
-                item.setToolTip(f"<p>{escape(tip)}</p>" if tip else "")
-                if column:
-                    item.setTextAlignment(qt.Qt.AlignCenter)
-                if row.is_grade and (column == 0 or column % 2):
-                    font = item.font()
-                    font.setBold(True)
-                    item.setFont(font)
-                table.setItem(number, column, item)
-        header.setSectionResizeMode(qt.QHeaderView.ResizeToContents)
-        table.resizeColumnsToContents()
-        widths = [table.columnWidth(column) for column in range(table.columnCount)]
-        table.minimumWidth = sum(widths[::2]) + len(self.sides) * (max(widths[1::2], default=0) + 4)
-        for column in range(1, table.columnCount, 2):
-            header.setSectionResizeMode(column, qt.QHeaderView.Stretch)
-        table.setFixedHeight(header.sizeHint.height() + table.verticalHeader().length() + 2 * table.frameWidth)
-        table.parentWidget().setFixedHeight(table.maximumHeight)  # which, unlike the table's, reaches the scroll area
-        said = remarks(content) if content else {}
-        for label, sections, between in ((self.flags, {CHECK: said.pop(CHECK, [])}, " "), (self.remarks, said, "<br>")):
-            label.minimumWidth = _TEXT_WIDTH * label.fontMetrics().averageCharWidth()
-            label.text = "".join(
-                f"<p style='margin:4px 0 0 0'><b>{escape(heading)}:</b>{between}{between.join(map(escape, lines))}</p>"
-                for heading, lines in sections.items()
-                if lines
-            )
-            # Or a full panel takes the room for its wrapped lines from the table.
-            label.minimumHeight = 0
-            label.minimumHeight = max(label.heightForWidth(label.minimumWidth), 0)
-            label.parentWidget().visible = bool(label.text)
+        self._content, self.rows, self.sides, said = content, [], [], {}
+        if content:
+            words = TASKS[content["task"]].vocabulary
+            self.rows, self.sides = rows(content, words), list(content["shoulders"])
+            said = remarks(content, words, self.rows, letters(self.rows))
+        opening, marks = opening_rows(self.rows), letters(self.rows)
+        self.deciding.show({"": opening}, self.sides, marks)
+        self.others.show(grouped(row for row in self.rows if row not in opening), self.sides, marks)
+        _write(self.flags, {CHECK: said.pop(CHECK, [])}, " ")
+        _write(self.remarks, said, "<br>")
 
-    def _clicked(self, row: int, column: int) -> None:
-        self._chosen(self.sides[(column - 1) // 2] if column else None, self.rows[row])
+
+class Table:
+    """Rows in groups. A group with a heading is folded until the user clicks that."""
+
+    def __init__(self, chosen: Chosen) -> None:
+        self._chosen = chosen
+        self._sides: list[str] = []
+        self._unfolded: set[str] = set()
+        self.lines: list[Row | str] = []  # a row or a heading for each line of the widget
+        self.widget = table = qt.QTableWidget()
+        table.editTriggers = qt.QAbstractItemView.NoEditTriggers
+        table.selectionMode = qt.QAbstractItemView.SingleSelection
+        table.verticalScrollBarPolicy = table.horizontalScrollBarPolicy = qt.Qt.ScrollBarAlwaysOff
+        table.showGrid, table.alternatingRowColors, table.wordWrap = False, True, False
+        table.verticalHeader().hide()
+        table.verticalHeader().minimumSectionSize = table.horizontalHeader().minimumSectionSize = 1
+        table.verticalHeader().defaultSectionSize = table.fontMetrics().height() + 3
+        table.horizontalHeader().highlightSections = False
+        table.connect("cellClicked(int,int)", self._clicked)
+
+    def show(self, groups: Mapping[str, list[Row]], sides: list[str], marks: Mapping[str, str]) -> None:
+        table, header = self.widget, self.widget.horizontalHeader()
+        self._sides, self.lines = sides, [line for name in groups for line in (name, *groups[name]) if line]
+        titles = ["", *(text for side in sides for text in (_title(side), ""))]  # a side's values, then their marks
+        if len(sides) > 1:
+            titles.append(_("Difference"))
+        table.rowCount, table.columnCount = 0, len(titles)
+        table.rowCount = len(self.lines)
+        table.setHorizontalHeaderLabels(titles)
+        for number, line in enumerate(self.lines):
+            if isinstance(line, Row):
+                self._fill(number, line, marks)
+        header.setSectionResizeMode(qt.QHeaderView.Fixed)
+        table.resizeColumnsToContents()
+        table.minimumWidth = sum(table.columnWidth(column) for column in range(1, table.columnCount)) + min(
+            table.columnWidth(0), 18 * table.fontMetrics().averageCharWidth()
+        )
+        header.setSectionResizeMode(0, qt.QHeaderView.Stretch)
+        table.visible = bool(self.lines)
+        self._fold()
+
+    def _fill(self, number: int, row: Row, marks: Mapping[str, str]) -> None:
+        cells = [(row.label, f"{row.label}. {row.help}")]
+        for cell in row.cells.values():
+            flags = ". ".join(cell.flags)
+            cells += [(cell.text, cell.reason or flags or row.help), (cell.marks(marks), flags)]
+        if len(self._sides) > 1:
+            cells.append((row.difference, ""))
+        for column, (text, tip) in enumerate(cells):
+            item = _item(text, bold=row.is_deciding and column in (1, 3)[: len(self._sides)], is_value=column % 2 == 1)
+            item.setToolTip(f"<p>{escape(tip)}</p>" if tip else "")
+            self.widget.setItem(number, column, item)
+
+    def _fold(self) -> None:
+        table, heading = self.widget, ""
+        for number, line in enumerate(self.lines):
+            if isinstance(line, Row):
+                table.setRowHidden(number, bool(heading) and heading not in self._unfolded)
+                continue
+            heading, is_open = line, line in self._unfolded
+            table.setItem(number, 0, _item(f"{'▾' if is_open else '▸'} {heading}", bold=True))
+            for column in range(1, table.columnCount, 2):
+                title = table.horizontalHeaderItem(column).text() if is_open else ""
+                table.setItem(number, column, _item(title, bold=False, is_value=True))
+        header = table.horizontalHeader()
+        header.setVisible(not heading)  # each heading names the columns
+        header_height = 0 if heading else header.sizeHint.height()
+        table.setFixedHeight(header_height + table.verticalHeader().length() + 2 * table.frameWidth)
+
+    def _clicked(self, number: int, column: int) -> None:
+        if isinstance(line := self.lines[number], Row):
+            self._chosen(self._sides[(column - 1) // 2] if 0 < column <= 2 * len(self._sides) else None, line)
+        else:
+            self._unfolded ^= {line}
+            self._fold()
+
+
+def _title(side: str) -> str:
+    return _("Side unknown") if side == "unknown" else side.capitalize()
+
+
+def _item(text: str, bold: bool, is_value: bool = False) -> Any:
+    item = qt.QTableWidgetItem(text)
+    font = item.font()
+    font.setBold(bold)
+    item.setFont(font)
+    if is_value:
+        item.setTextAlignment(qt.Qt.AlignRight | qt.Qt.AlignVCenter)
+    return item
+
+
+def _write(label: parts.Widget, sections: Mapping[str, list[str]], between: str) -> None:
+    label.minimumWidth = _TEXT_WIDTH * label.fontMetrics().averageCharWidth()
+    label.text = "".join(
+        f"<p style='margin:2px 0 0 0'><b>{escape(heading)}:</b>{between}{between.join(map(escape, lines))}</p>"
+        for heading, lines in sections.items()
+        if lines
+    )
+    # Or a full panel takes the room for its wrapped lines from the table.
+    label.minimumHeight = 0
+    label.minimumHeight = max(label.heightForWidth(label.minimumWidth), 0)
+    label.visible = bool(label.text)

@@ -1,12 +1,11 @@
 """Where the outlines in view came from, and the button that confirms them."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
 from slicer.i18n import tr as _
 
-from shoulderkit.structures import split_name
+from shoulderkit.report.remarks import origins
 from shoulderkit.viewer.widgets import parts
 
 
@@ -25,13 +24,7 @@ class Origins:
         """A result that is refused, or that version 0.3.0 stored, tells no origins."""
         segments = (content or {}).get("segments")
         self._names = [name for name in names if segments is None or name in segments]
-        by_origin = defaultdict(list)
-        for name in self._names:
-            by_origin[segments[name]["origin"] if segments else "outlines"].append(
-                " ".join(filter(None, split_name(name)[::-1]))
-            )
-        self.label.text = " ".join(
-            f"{origin.capitalize()}: {', '.join(listed)}." for origin, listed in by_origin.items()
-        )
-        self.confirm.enabled = set(by_origin) != {"confirmed"}
+        by_segment = {name: segments[name]["origin"] if segments else "outlines" for name in self._names}
+        self.label.text = origins(by_segment.items())
+        self.confirm.enabled = set(by_segment.values()) != {"confirmed"}
         self.widget.parentWidget().visible = bool(self._names)
