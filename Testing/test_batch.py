@@ -174,6 +174,8 @@ def test_a_folder_gives_the_separate_commands_results_from_one_reading(tmp_path,
     assert float(row["subluxation_index_percent"]) == measured["subluxation_index"]
     assert (row["side"], row["status"], row["mask"], row["origin"]) == ("right", "ok", "predicted", "predicted")
     assert "humerus_cut_off" in row["flag_codes"].split() and "humerus_volume_ml" in row["partial"].split()
+    assert "humerus_volume_ml" not in row and float(row["humerus_volume_ml_partial"]) == measured["humerus_volume"]
+    assert (row["slice_thickness_mm"], row["contrast"], row["arm_position"]) == ("1.0", "none", "down")
     assert row["joint_space_grade"] == alone.shoulders["right"].grades["joint_space"].value
     assert "humerus cut off" in row["flags"]
     assert (rows["bad"]["status"], rows["bad"]["failure"]) == ("failed", "The file is truncated or damaged.")
@@ -183,7 +185,7 @@ def test_a_folder_gives_the_separate_commands_results_from_one_reading(tmp_path,
 
     page = (out / "summary.html").read_text(encoding="utf-8")
     assert "Zoë &lt;b&gt;&amp;, right" in page and "Zoë <b>" not in page and "truncated or damaged" in page
-    assert page.count("data:image/jpeg") == 1 and page.count('<figure class="chart"') == len(measured)
+    assert page.count("data:image/jpeg") == 1 and page.count('<figure class="spread"') == len(measured)
     assert str(tmp_path).encode() not in b"".join(path.read_bytes() for path in dates(out))
 
     before = dates(out)
@@ -607,7 +609,7 @@ def summary_text(folder, results):
             else Record(result=Result(task, {"right": shoulder}).to_json())
             for task, shoulder in by_task.items()
         }
-        rows += rows_of(Job(settings, str(number), str(number), None, None, None, None, steps), records, None)
+        rows += rows_of(Job(settings, str(number), str(number), None, None, None, None, steps), records, {})
     page = re.sub(r"(?s)<style>.*?</style>", "", render_summary(rows, list(results[0]), [], []))
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
 

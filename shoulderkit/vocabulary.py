@@ -35,6 +35,7 @@ class Vocabulary:
     bands: Mapping[str, str] = field(default_factory=dict)  # the limits of the grades that go beside their number
     flags: tuple[FlagType, ...] = ()
     deciding: tuple[str, ...] = ()  # the few numbers and grades that a panel or a report opens on
+    baselines: Mapping[str, Definition] = field(default_factory=dict)  # rules' grades, which only tables give
 
     @property
     def groups(self) -> list[str]:

@@ -27,6 +27,7 @@ def add_commands(commands: Commands) -> None:
     add("--checked", action="store_true", help="a person has checked the outlines of the table's masks")
     add("--model", type=Path, action="append", metavar="DIR", help="use instead of a shipped model; may be repeated")
     add("--reference", type=Path, metavar="TABLE", help="deltoid volumes by sex and age to compare with")
+    add("--keep", action="append", default=[], metavar="COLUMN[,...]", help="your table's columns to copy to results")
     add("--no-report", dest="report", action="store_false", help="leave out each case's report.html")
     add("--codes", action="store_true", help="replace the cases' names with random codes")
     add("--key", type=Path, metavar="CSV", help="where the codes are kept; default: OUT-key.csv, beside OUT")
@@ -44,5 +45,8 @@ def _print_outcome(outcome: Outcome) -> None:
         print(f"  ! {case!r}: {failure}")
     if len(failures) > _FAILURES_SHOWN:
         print(f"  and {len(failures) - _FAILURES_SHOWN} more; see results.csv")
+    if outcome.left_out:
+        hint = "--keep copies any but patient, scan and mask"
+        print(f"Your columns that results.csv leaves out: {', '.join(outcome.left_out)} ({hint}).")
     if outcome.key:
         print(f"The key to the codes is {outcome.key}; keep it, and do not send it with the results.")

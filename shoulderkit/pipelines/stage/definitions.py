@@ -74,6 +74,13 @@ GRADES = {
     ),
 }
 
+BASELINES = {
+    "implant": Definition(
+        "Implant by the morphology rule",
+        "",
+        "Reverse if eccentric, or with large osteophytes and no joint space. A baseline for benchmarks, not advice.",
+    )
+}
 
 LANDMARKS = {  # those that a user may place
     "glenoid_center": "Glenoid centre",
@@ -162,4 +169,4 @@ FLAGS = (
     NO_INTERVAL,
     B3_OR_C,
 )
-VOCABULARY = Vocabulary(MEASUREMENTS, GRADES, LANDMARKS, flags=(*bones.FLAGS, *FLAGS))
+VOCABULARY = Vocabulary(MEASUREMENTS, GRADES, LANDMARKS, flags=(*bones.FLAGS, *FLAGS), baselines=BASELINES)

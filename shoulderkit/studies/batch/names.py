@@ -1,10 +1,10 @@
-"""What a case is called in the output: its name or its code, and the folder that holds its results."""
+"""What a case is called in the output: its name or its code, its folder, and its patient's pseudonym."""
 
 import hashlib
 import re
 import secrets
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pathvalidate import is_valid_filename
@@ -12,12 +12,13 @@ from pathvalidate import is_valid_filename
 from shoulderkit.errors import RefusedInput
 from shoulderkit.records import write_json
 from shoulderkit.studies.batch.records import STATE, read_json
+from shoulderkit.studies.names import by_first_case
 from shoulderkit.studies.storage import holding, is_empty
 from shoulderkit.tables import read_table, write_rows
 
 _LONGEST = 80  # bytes; a whole path may have 260 characters on Windows
 # Hidden names and our tables' and pages' are ours, and LONGNA~1 is another folder's alias on Windows.
-_NOT_FREE = re.compile(r"^\.|\.(csv|html)$|~\d", re.IGNORECASE)
+_NOT_FREE = re.compile(r"^\.|\.(csv|html)$|^methods\.txt$|~\d", re.IGNORECASE)
 _LETTERS = "23456789bcdfghjkmnpqrstvwxz"  # no vowels, so a code spells no name
 
 
@@ -43,6 +44,30 @@ def name_cases(names: Sequence[str], out: Path, key: Path | None) -> list[tuple[
     if known != read_json(register):
         write_json(register, known)
     return [(name, folders[name]) for name in shown]
+
+
+def patient_keys(patients: Mapping[str, str], out: Path) -> dict[str, str]:
+    """From each case's patient, by its shown name, to that patient's random pseudonym.
+
+    The keys are remembered by case, so that they stay when cases are added, and no ID is stored.
+    """
+    register = out / STATE / "patients.json"
+    known = read_json(register).get("keys", {})
+    first_cases = by_first_case(patients)
+    chosen: dict[str, str] = {}  # by the patient's first case
+    taken = set()
+    for case, first in first_cases.items():
+        if case in known and first not in chosen and known[case] not in taken:
+            chosen[first] = known[case]
+            taken.add(known[case])
+    keys = {case: chosen.setdefault(first, _random_code("patient")) for case, first in first_cases.items()}
+    if known | keys != known:
+        write_json(register, {"keys": known | keys})
+    return keys
+
+
+def _random_code(prefix: str) -> str:
+    return f"{prefix}-" + "".join(secrets.choice(_LETTERS) for _ in range(10))
 
 
 def _free_folder(name: str, taken: set[str]) -> str:
@@ -81,7 +106,7 @@ def _extend_key(key: Path, names: Sequence[str]) -> None:
     rows = [row for _, row in read_table(key, ("case", "code"))] if key.exists() else []
     known = {row["case"] for row in rows}
     for name in (name for name in names if name not in known):
-        rows.append({"case": name, "code": "case-" + "".join(secrets.choice(_LETTERS) for _ in range(10))})
+        rows.append({"case": name, "code": _random_code("case")})
     write_rows(key, rows)
 
 

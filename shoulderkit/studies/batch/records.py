@@ -11,6 +11,7 @@ from typing import Any
 from shoulderkit.commands.outputs import REPORT, RESULT, SEGMENTATION, is_edited, prepare_output
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import checksum
+from shoulderkit.pipelines.acquisition import Acquisition
 from shoulderkit.records import read_record, write_json
 from shoulderkit.structures import Side
 
@@ -74,6 +75,7 @@ class Record:
     checksum: str = ""  # of result.json
     files: list[str] = field(default_factory=list)
     thumbnails: dict[str, str] = field(default_factory=dict)  # by side: JPEG, in base64
+    acquisitions: dict[str, Acquisition] = field(default_factory=dict)  # by side
     other_kind: bool = False  # it failed because the case holds no image of this task's modality
     # These three outlast later failures for as long as the task's folder holds an edited mask.
     scan: str = ""  # the fingerprint of the scan that the folder's mask was made on

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from shoulderkit import __version__
+from shoulderkit.arguments import type_checked
 from shoulderkit.cases import Case
 from shoulderkit.errors import RefusedInput
 from shoulderkit.pipelines import TASKS
@@ -15,13 +16,15 @@ from shoulderkit.progress import Progress, silent
 from shoulderkit.runtime.devices import check_device
 from shoulderkit.studies.annotate.project import ProjectCase
 from shoulderkit.studies.batch.cohort import read_cohort
+from shoulderkit.studies.batch.kept import keep_columns
 from shoulderkit.studies.batch.names import name_cases
 from shoulderkit.studies.batch.plan import check_cases, choose_models, choose_tasks, is_there, plan_job
 from shoulderkit.studies.batch.processes import Crashed
-from shoulderkit.studies.batch.publish import RESULTS, Publisher, reference_files
+from shoulderkit.studies.batch.publish import DICTIONARY, LONG_RESULTS, RESULTS, Publisher, reference_files
 from shoulderkit.studies.batch.records import STATE, Job, Record, Records, Settings, current_record, give_up
 from shoulderkit.studies.batch.workers import check_workers, run_jobs
 from shoulderkit.studies.storage import holding
+from shoulderkit.tabulation.columns import in_order
 
 _PUBLISH_SECONDS = 60
 
@@ -31,8 +34,11 @@ class Outcome:
     rows: list[dict[str, Any]]  # of results.csv
     worked_on: list[str]  # the cases that were not up to date
     key: Path | None  # with `codes`
+    columns: list[str]  # of results.csv, in its order; a row has no entry for a value that is absent
+    left_out: list[str]  # the columns of the table of cases that results.csv does not copy
 
 
+@type_checked
 def batch(
     tasks: str | Iterable[str],
     cases: Path | str,
@@ -44,6 +50,7 @@ def batch(
     device: str = "auto",
     model: Path | str | Iterable[Path | str] | None = None,
     reference: Path | str | None = None,
+    keep: str | Iterable[str] = (),
     report: bool = True,
     codes: bool = False,
     key: Path | str | None = None,
@@ -55,14 +62,11 @@ def batch(
     """Run the tasks on every case of a folder or table that is not up to date in `out`, and tabulate them all.
 
     `side`, `series` and `checked` are for the cases that lack that cell; `checked` says that a person has checked the
-    table's masks. `timeout` is the minutes that one case may take.
+    table's masks. `keep` names the table's own columns to copy. `timeout` is the minutes that one case may take.
     """
     tasks, cases, out = choose_tasks(tasks), _absolute(cases), Path(out).resolve()
     codes, key = codes or key is not None, Path(key or f"{out}-key.csv").resolve()
-    if codes and (key.is_relative_to(out) or key.suffix.lower() != ".csv"):
-        raise RefusedInput("The key is a .csv file outside the output folder, which must hold no name.")
-    if cases in (out / name for name in (RESULTS, *reference_files(tasks).values())):
-        raise RefusedInput(f"The table of cases is in the place of the batch's own {cases.name}; rename it.")
+    _check_places(cases, out, key if codes else None, tasks)
     if not timeout > 0:
         raise RefusedInput("The timeout is a number of minutes above 0.")
     check_workers(jobs, scheduler)
@@ -75,11 +79,9 @@ def batch(
     folders = [model] if isinstance(model, Path | str) else model or []
     replacements, models = choose_models(tasks, [Path(folder).resolve() for folder in folders])
     settings = Settings(out, __version__, replacements, norms, device, report, timeout)
-    choices = {"side": side, "series": series, "checked": checked or None}
-    defaults = {column: str(value) for column, value in choices.items() if value is not None}
-    cohort = [replace(case, cells={**defaults, **case.cells}) for case in read_cohort(cases, out)]
-    if checked and all(isinstance(case, ProjectCase) or "mask" not in case.cells for case in cohort):
-        raise RefusedInput("--checked is for the masks of a table; in a labelling project, confirm each case.")
+    cohort = read_cohort(cases, out)
+    kept = keep_columns(cohort, keep, codes)
+    cohort = _with_defaults(cohort, side, series, checked)
     check_cases(cohort, tasks, out)
 
     with holding(out / STATE / "lock", "Another batch is writing to this output folder."):
@@ -90,7 +92,7 @@ def batch(
             planned.append((plan_job(case, name, folder, tasks, settings, models), case))
         if codes:  # the order of the names would give them away
             planned.sort(key=lambda pair: pair[0].name)
-        publisher = Publisher(settings, planned, tasks, codes)
+        publisher = Publisher(settings, planned, tasks, kept)
         done = {job.name: records for job, _ in planned if (records := _settled(job))}
         if todo := [job for job, _ in planned if job.name not in done]:
             _work(todo, done, publisher, jobs, scheduler, progress)
@@ -98,9 +100,27 @@ def batch(
         try:
             rows = publisher.publish(done)
         except PermissionError as error:
-            cause = f"{RESULTS} or the summary cannot be replaced"
+            cause = f"{RESULTS}, another table or the summary cannot be replaced"
             raise RefusedInput(f"The cases are done, but {cause}; close it and run the same command.") from error
-    return Outcome([row.cells() for row in rows], [job.name for job in todo], key if codes else None)
+    columns = [column.column for column in publisher.columns(rows)]
+    left_out = [] if cases.is_dir() else kept.left_out
+    cells = [in_order(row.cells(), columns) for row in rows]
+    return Outcome(cells, [job.name for job in todo], key if codes else None, columns, left_out)
+
+
+def _check_places(cases: Path, out: Path, key: Path | None, tasks: Sequence[str]) -> None:
+    if key and (key.is_relative_to(out) or key.suffix.lower() != ".csv"):
+        raise RefusedInput("The key is a .csv file outside the output folder, which must hold no name.")
+    if cases in (out / name for name in (RESULTS, LONG_RESULTS, DICTIONARY, *reference_files(tasks).values())):
+        raise RefusedInput(f"The table of cases is in the place of the batch's own {cases.name}; rename it.")
+
+
+def _with_defaults(cohort: Sequence[Case], side: str | None, series: int | None, checked: bool) -> list[Case]:
+    if checked and all(isinstance(case, ProjectCase) or "mask" not in case.cells for case in cohort):
+        raise RefusedInput("--checked is for the masks of a table; in a labelling project, confirm each case.")
+    choices = {"side": side, "series": series, "checked": checked or None}
+    defaults = {column: str(value) for column, value in choices.items() if value is not None}
+    return [replace(case, cells={**defaults, **case.cells}) for case in cohort]
 
 
 def _absolute(path: Path | str) -> Path:

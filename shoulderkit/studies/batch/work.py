@@ -14,6 +14,7 @@ from shoulderkit.commands.outputs import RESULT, SEGMENTATION, prepare_output, w
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import checksum
 from shoulderkit.pipelines import TASKS
+from shoulderkit.pipelines.acquisition import acquisitions
 from shoulderkit.pipelines.loading import CaseFiles
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.task import Task
@@ -103,6 +104,7 @@ class _CaseRun:
             checksum=checksum(folder / RESULT),
             files=[name for name in names if (folder / name).exists()],
             thumbnails=pictures,
+            acquisitions=acquisitions(result),
             tags={name: segment.provenance.to_tag(name, segment.mask) for name, segment in segments.items()},
         )
 
