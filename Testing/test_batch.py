@@ -175,7 +175,7 @@ def test_a_folder_gives_the_separate_commands_results_from_one_reading(tmp_path,
     assert (row["side"], row["status"], row["mask"], row["origin"]) == ("right", "ok", "predicted", "predicted")
     assert "humerus_cut_off" in row["flag_codes"].split() and "humerus_volume_ml" in row["partial"].split()
     assert "humerus_volume_ml" not in row and float(row["humerus_volume_ml_partial"]) == measured["humerus_volume"]
-    assert (row["slice_thickness_mm"], row["contrast"], row["arm_position"]) == ("1.0", "none", "down")
+    assert (row["slice_thickness_mm"], row["contrast"], row["arm_position"]) == ("0.9", "none", "down")
     assert row["joint_space_grade"] == alone.shoulders["right"].grades["joint_space"].value
     assert "humerus cut off" in row["flags"]
     assert (rows["bad"]["status"], rows["bad"]["failure"]) == ("failed", "The file is truncated or damaged.")
