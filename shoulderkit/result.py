@@ -2,17 +2,23 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shoulderkit import __version__
 from shoulderkit.flags import Flag, FlagType
+from shoulderkit.imaging.images import to_simpleitk
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.imaging.surface import Surface
 from shoulderkit.imaging.volume import Volume
 from shoulderkit.structures import Colour
+
+if TYPE_CHECKING:
+    import nibabel
+    import SimpleITK
 
 FORMAT = 1
 SIMULATION, LABELS = "simulated disease only", "labelled cases"
@@ -166,6 +172,34 @@ class Result:
     overlays: dict[str, list[Overlay]] = field(default_factory=dict)  # by side
     resolved: Volume | None = None  # an MRI as a network sharpened it, on the segmentation's grid: synthetic
 
+    def __repr__(self) -> str:
+        return _notebook().summary_line(self)
+
+    def _repr_html_(self) -> str:
+        return _notebook().html(self)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each shoulder, as in a batch's results.csv: `pandas.DataFrame(result.rows())`."""
+        return _notebook().rows(self)
+
+    def long_rows(self) -> list[dict[str, Any]]:
+        """One for each value, with its unit, status and flags, as in a batch's results_long.csv."""
+        return _notebook().long_rows(self)
+
+    def to_nibabel(self, segment: str | None = None) -> "nibabel.Nifti1Image":
+        """The masks as a label map, or one of them, such as `humerus_right`, as 0 and 1."""
+        from shoulderkit.imaging.nifti import to_nibabel
+
+        return to_nibabel(_notebook().mask_volume(self, segment))
+
+    def to_simpleitk(self, segment: str | None = None) -> "SimpleITK.Image":
+        """As `to_nibabel`."""
+        return to_simpleitk(_notebook().mask_volume(self, segment))
+
+    def methods(self) -> str:
+        """A paragraph for a paper, with the versions and what to cite."""
+        return _notebook().methods_of(self)
+
     def to_json(self) -> dict[str, Any]:
         """The content of result.json."""
         content: dict[str, Any] = {"format": FORMAT, "task": self.task, "software": __version__, "models": self.models}
@@ -186,3 +220,8 @@ class Result:
             }
         shoulders = {side: shoulder.to_json() for side, shoulder in self.shoulders.items()}
         return {**content, "notes": self.notes, "shoulders": shoulders}
+
+
+def _notebook() -> Any:
+    """Found on use, since it needs the tasks and their pictures, which need this module."""
+    return resolve_name("shoulderkit.commands.notebook")

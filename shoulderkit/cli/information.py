@@ -1,9 +1,12 @@
-"""`shoulderkit devices` and `shoulderkit models`."""
+"""`shoulderkit devices`, `shoulderkit models` and `shoulderkit methods`."""
 
 from __future__ import annotations
 
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from shoulderkit.errors import RefusedInput
+from shoulderkit.pipelines import TASKS
 
 if TYPE_CHECKING:
     from shoulderkit.cli.terminal import Commands
@@ -14,6 +17,9 @@ def add_commands(commands: Commands) -> None:
     models = commands.add_parser("models", help="List the shipped models, or check a model folder.")
     models.add_argument("--model", type=Path, metavar="DIR", help="check and describe this folder")
     models.set_defaults(run=_models)
+    methods = commands.add_parser("methods", help="Print a paragraph for a paper, with versions and citations.")
+    methods.add_argument("out", type=Path, metavar="OUT", help="the output folder of a task or of a batch")
+    methods.set_defaults(run=_methods)
 
 
 def _devices() -> None:
@@ -25,6 +31,20 @@ def _devices() -> None:
         print(f"{device.name:<8}{device.description}, {memory}{' (default)' if device.name == chosen.name else ''}")
     if obstacle or chosen.note:
         print(f"No GPU: {obstacle}." if obstacle else chosen.note)
+
+
+def _methods(out: Path) -> None:
+    from shoulderkit.commands.outputs import RESULT
+    from shoulderkit.records import read_record
+    from shoulderkit.studies.batch.publish import METHODS
+    from shoulderkit.tabulation.methods import methods
+
+    if (out / METHODS).is_file():
+        print((out / METHODS).read_text(encoding="utf-8"), end="")
+    elif paths := [path for folder in ("", *TASKS) if (path := out / folder / RESULT).is_file()]:
+        print(methods([read_record(path) for path in paths]), end="")
+    else:
+        raise RefusedInput(f"The folder holds no {RESULT}, and is not that of a finished batch with a result.")
 
 
 def _models(model: Path | None) -> None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.cases import Case
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import making_output, write_file
@@ -23,6 +24,7 @@ _TRAINING_SPLIT = (
 )
 
 
+@type_checked
 def evaluate(
     task: str,
     cases: Path | str,

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import making_output
 from shoulderkit.imaging.dicom import Series, choose_series, read_series
@@ -36,6 +37,7 @@ class TiltedSeries(UserWarning):
     """The file is right, but some viewers show it in the wrong place."""
 
 
+@type_checked
 def export(
     mask: Path | str | Segmentation,
     source: Path | str,

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.cases import read_cases, training_cases
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import making_output
@@ -21,6 +22,7 @@ from shoulderkit.training.plan import TrainingPlan, TrainingRequest, require_cho
 from shoulderkit.training.recipes import Recipe
 
 
+@type_checked
 def train(
     task: str,
     cases: Path | str | None,

@@ -29,4 +29,9 @@ _STEPS = {
     "status": "standing",
     "take": "worklist",
 }
+__all__ = [*_STEPS]
 __getattr__ = lazy_exports(__name__, {step: f"{module}:{step}" for step, module in _STEPS.items()})
+
+
+def __dir__() -> list[str]:
+    return __all__

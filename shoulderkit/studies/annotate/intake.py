@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from shoulderkit.anatomy.grades import CLASSES
+from shoulderkit.arguments import type_checked
 from shoulderkit.cases import Case
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import making_output, move
@@ -45,6 +46,7 @@ class Tally:
         return "\n".join([*lines, f"Cases copied: {len(self.names)}"])
 
 
+@type_checked
 def create(
     project: Path | str, *, task: str = "bones", model: Path | str | None = None, validation: float = 0.2
 ) -> Project:
@@ -89,6 +91,7 @@ def _recipe_of(model: Model) -> str:
     raise RefusedInput("No training recipe has this model's networks, so it cannot be fine-tuned.")
 
 
+@type_checked
 def add(
     project: Path | str,
     cases: Path | str,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.cases import Case
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import making_output
@@ -33,6 +34,7 @@ _IGNORE = "ignore"  # nnU-Net learns nothing from voxels of this label, which mu
 _ROOM_FOR_SHOULDER_MM, _CLEAR_MM = 100, 15  # medial to a labelled shoulder
 
 
+@type_checked
 def export_nnunet(project: Path | str, out: Path | str, *, progress: Progress = silent) -> Tally:
     """Write the wholly confirmed cases as a new dataset folder, with the project's validation patients as its fold.
 
@@ -86,6 +88,7 @@ def export_nnunet(project: Path | str, out: Path | str, *, progress: Progress = 
     return done
 
 
+@type_checked
 def import_nnunet(
     project: Path | str,
     dataset: Path | str,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.files import making_output, write_file
 from shoulderkit.report.charts import Chart, chart
 from shoulderkit.report.markup import render
@@ -19,6 +20,7 @@ _EFFORT = (
 )
 
 
+@type_checked
 def report(project: Path | str, out: Path | str | None = None) -> Path:
     """Write report.html to the folder `out`, by default the project's, and return its path."""
     standing, path = status(project), Path(out or project) / REPORT

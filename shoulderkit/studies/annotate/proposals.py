@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.seg_nrrd import write_segmentation
@@ -23,6 +24,7 @@ from shoulderkit.studies.annotate.storage import MASK
 from shoulderkit.studies.storage import publish, staging
 
 
+@type_checked
 def predict(project: Path | str, *, device: str = "auto", progress: Progress = silent) -> list[str]:
     """Run the current model on each case that has neither a version nor its proposal; return their names."""
     opened = Project(project)

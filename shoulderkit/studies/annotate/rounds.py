@@ -4,6 +4,7 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.commands.train import train
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.seg_nrrd import read_segmentation, write_segmentation
@@ -30,6 +31,7 @@ from shoulderkit.studies.storage import holding, publish, staging
 from shoulderkit.tables import write_rows
 
 
+@type_checked
 def retrain(
     project: Path | str,
     *,

@@ -3,6 +3,7 @@
 from pathlib import Path
 from statistics import median
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.records import read_record
 from shoulderkit.studies.annotate.project import PLAN, Project, origin_of
 from shoulderkit.studies.annotate.records import IMPORTED, Item, Outcome, Plan, Round, Standing
@@ -10,6 +11,7 @@ from shoulderkit.studies.annotate.scores import goal, mean_dice
 from shoulderkit.studies.annotate.worklist import items
 
 
+@type_checked
 def status(project: Path | str) -> Standing:
     """The worklist, each round's Dice and correction effort, and whether the goal is met."""
     opened = Project(project)

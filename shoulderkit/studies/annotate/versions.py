@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.seg_nrrd import copy_with_origins, read_segmentation, write_segmentation
 from shoulderkit.imaging.segmentation import Segmentation
@@ -44,6 +45,7 @@ class Change:
     landmarks: Landmarks | None = None  # None: as they were
 
 
+@type_checked
 def save(
     project: Path | str,
     case: str,
@@ -81,6 +83,7 @@ def save(
     return version
 
 
+@type_checked
 def mark(
     project: Path | str,
     case: str,
@@ -111,6 +114,7 @@ def mark(
     return version
 
 
+@type_checked
 def history(project: Path | str, case: str) -> list[Version]:
     """The case's versions that have a mask, oldest first."""
     entry = Project(project).entry(case)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import making_output
 from shoulderkit.imaging.seg_nrrd import copy_with_origins
@@ -27,6 +28,7 @@ def items(project: Project) -> list[Item]:
     return sorted(listed, key=lambda item: (item.state != "draft", item.uncertainty is None, -(item.uncertainty or 0)))
 
 
+@type_checked
 def take(
     project: Path | str,
     out: Path | str,

@@ -16,10 +16,11 @@ from shoulderkit.studies.batch.records import STATE, Job, Records, Settings, dig
 from shoulderkit.studies.batch.rows import COHORT_LONG_COLUMNS, WAITING, Row, cohort_columns, rows_of
 from shoulderkit.tables import write_rows
 from shoulderkit.tabulation.columns import Column
+from shoulderkit.tabulation.methods import methods
 from shoulderkit.tabulation.rows import model_version
 
 RESULTS, LONG_RESULTS, DICTIONARY = "results.csv", "results_long.csv", "data_dictionary.csv"
-SUMMARY = "summary.html"
+SUMMARY, METHODS = "summary.html", "methods.txt"
 T = TypeVar("T")
 
 
@@ -43,7 +44,7 @@ class Publisher:
         if state == self._ledger["digest"] and all((out / name).exists() for name in self._ledger["files"]):
             return rows
         self._ledger["digest"] = ""
-        for name in (SUMMARY, *reference_files(self._tasks).values()):
+        for name in (SUMMARY, METHODS, *reference_files(self._tasks).values()):
             if out / name != self._settings.reference:  # the jobs may be reading that
                 self._withdraw(name)
         self._write_tables(rows)
@@ -53,6 +54,8 @@ class Publisher:
             references = [self._reference(*item, done) for item in reference_files(self._tasks).items()]
             page = render_summary(rows, self._tasks, list(filter(None, references)), notes)
             self._write(SUMMARY, lambda path: write_file(path, page))
+            if paragraph := cohort_methods(done):
+                self._write(METHODS, lambda path: write_file(path, paragraph))
             files = {name: checksums for name, checksums in self._ledger["files"].items() if (out / name).exists()}
             self._ledger |= {"digest": state, "files": files}
             write_json(self._ledger_path, self._ledger)
@@ -111,9 +114,18 @@ def reference_files(tasks: Sequence[str]) -> dict[str, str]:
     return {task: name for task in tasks if (name := TASKS[task].batch.reference_file)}
 
 
+def cohort_methods(done: Mapping[str, Records]) -> str:
+    """Empty if there is no result."""
+    return methods(results) if (results := _results(done)) else ""
+
+
+def _results(done: Mapping[str, Records]) -> list[dict[str, Any]]:
+    return [record.result for records in done.values() for record in records.values() if record.result]
+
+
 def _notes(done: Mapping[str, Records]) -> list[str]:
     """The models, and what every result of a task says, such as the evidence behind its model."""
-    results = [record.result for records in done.values() for record in records.values() if record.result]
+    results = _results(done)
     models = {
         f"Model {name}: version {model_version(model)}."
         for result in results

@@ -20,7 +20,14 @@ from shoulderkit.studies.batch.kept import keep_columns
 from shoulderkit.studies.batch.names import name_cases
 from shoulderkit.studies.batch.plan import check_cases, choose_models, choose_tasks, is_there, plan_job
 from shoulderkit.studies.batch.processes import Crashed
-from shoulderkit.studies.batch.publish import DICTIONARY, LONG_RESULTS, RESULTS, Publisher, reference_files
+from shoulderkit.studies.batch.publish import (
+    DICTIONARY,
+    LONG_RESULTS,
+    RESULTS,
+    Publisher,
+    cohort_methods,
+    reference_files,
+)
 from shoulderkit.studies.batch.records import STATE, Job, Record, Records, Settings, current_record, give_up
 from shoulderkit.studies.batch.workers import check_workers, run_jobs
 from shoulderkit.studies.storage import holding
@@ -36,6 +43,7 @@ class Outcome:
     key: Path | None  # with `codes`
     columns: list[str]  # of results.csv, in its order; a row has no entry for a value that is absent
     left_out: list[str]  # the columns of the table of cases that results.csv does not copy
+    methods: str  # a paragraph for a paper
 
 
 @type_checked
@@ -105,7 +113,7 @@ def batch(
     columns = [column.column for column in publisher.columns(rows)]
     left_out = [] if cases.is_dir() else kept.left_out
     cells = [in_order(row.cells(), columns) for row in rows]
-    return Outcome(cells, [job.name for job in todo], key if codes else None, columns, left_out)
+    return Outcome(cells, [job.name for job in todo], key if codes else None, columns, left_out, cohort_methods(done))
 
 
 def _check_places(cases: Path, out: Path, key: Path | None, tasks: Sequence[str]) -> None:

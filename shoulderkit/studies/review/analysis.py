@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.errors import RefusedInput
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.studies.findings import clear_findings, write_findings
@@ -10,6 +11,7 @@ from shoulderkit.studies.review.folder import UNRATED, Review
 from shoulderkit.studies.review.intake import MARGINS
 
 
+@type_checked
 def analyze(review: Path | str, out: Path | str, *, progress: Progress = silent) -> dict[str, Any]:
     """Write the report of a review as it stands. Gives the content of statistics.json."""
     clear_findings(Path(out))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.errors import RefusedInput
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.records import write_record
@@ -17,6 +18,7 @@ from shoulderkit.studies.review.rounds import status
 MARGINS = {"dice": 0.05, "distance_map": 10.0, "correction_ratio": 10.0, "volume": 5.0, "fat": 2.0}
 
 
+@type_checked
 def create(
     cases: Path | str,
     out: Path | str,
@@ -85,6 +87,7 @@ def assign(cases: int, reviewers: Sequence[str], per_case: int, chance: random.R
     return chance.sample(assigned, cases)
 
 
+@type_checked
 def prepare(review: Path | str, *, device: str = "auto", progress: Progress = silent) -> Status:
     """Crop each case that still waits. One that cannot be read or segmented is set aside, with the reason."""
     from shoulderkit.studies.review.preparing import Preparer

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import making_output
 from shoulderkit.imaging.provenance import Provenance
@@ -42,6 +43,7 @@ class _Crop:
         self.provenance = {name: from_json(Provenance, stored.get(name, {})) for name in self.masks}
 
 
+@type_checked
 def edit(
     review: Path | str,
     case: str,
@@ -84,6 +86,7 @@ def edit(
     return status(review)
 
 
+@type_checked
 def export(review: Path | str, out: Path | str, *, progress: Progress = silent) -> Status:
     """Write each rated mask as it stands, on its scan's grid, with the part of the scan shown and a table of them."""
     from shoulderkit.imaging.read import write_volume

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.errors import RefusedInput
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.report.markup import render
@@ -17,6 +18,7 @@ from shoulderkit.studies.review.folder import ASKED, EDITED, SIGNED, UNRATED, WI
 from shoulderkit.studies.review.opinion import EDIT, FILE, REVIEW, SIGN_OFF
 
 
+@type_checked
 def pack(
     review: Path | str, *, annotator: str | None = None, part_bytes: int = PART_BYTES, progress: Progress = silent
 ) -> Status:
@@ -73,12 +75,14 @@ def _open(review: Review, pack: IssuedPack) -> bool:
     return len(review.answers(pack).latest) < len(pack.items)
 
 
+@type_checked
 def collect(review: Path | str, files: Iterable[Path | str], *, progress: Progress = silent) -> Status:
     """Take in the files that reviewers and annotators sent back, in any order and as often as they come."""
     notes = Review(review).collect(files)
     return replace(status(review), notes=notes)
 
 
+@type_checked
 def status(review: Path | str, *, progress: Progress = silent) -> Status:
     folder = Review(review)
     assignments = folder.assignments()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.errors import RefusedInput
 from shoulderkit.progress import Progress, silent
 from shoulderkit.studies.findings import Table, clear_findings, write_findings
@@ -21,6 +22,7 @@ _INPUTS = {
 }
 
 
+@type_checked
 def analyze(
     responses: Path | str,
     out: Path | str,

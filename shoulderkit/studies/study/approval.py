@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import checksum, write_file
 from shoulderkit.progress import Progress, portion, silent
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _SHAFT_MM = (60, 300)
 
 
+@type_checked
 def create(
     cases: Path | str,
     out: Path | str,
@@ -74,6 +76,7 @@ def create(
     return prepare(Study.start(out, settings).folder, device=device, progress=progress)
 
 
+@type_checked
 def prepare(study: Path | str, *, device: str = "auto", progress: Progress = silent) -> Status:
     """Prepare each drawn case that waits, was edited, or had another model's answer. One unfit is replaced."""
     from shoulderkit.studies.study.preparing import Preparer
@@ -110,6 +113,7 @@ def _refresh(study: Study, preparer: "Preparer", number: int, progress: Progress
     study.store(number, prepared)
 
 
+@type_checked
 def approve(
     study: Path | str,
     cases: Sequence[str] = (),
@@ -153,6 +157,7 @@ def approve(
     return status(study)
 
 
+@type_checked
 def reject(study: Path | str, case: str, *, reason: str, device: str = "auto", progress: Progress = silent) -> Status:
     """Set a case aside, and prepare the next of its stratum."""
     folder = Study(study)
@@ -163,6 +168,7 @@ def reject(study: Path | str, case: str, *, reason: str, device: str = "auto", p
     return prepare(study, device=device, progress=progress)
 
 
+@type_checked
 def freeze(study: Path | str, *, device: str = "auto", progress: Progress = silent) -> Status:
     """Fix the cases, their bones, the key and the model's answers under one checksum, before any reader sees them."""
     import numpy as np

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from shoulderkit.arguments import type_checked
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import checksum
 from shoulderkit.progress import Progress, portion, silent
@@ -16,6 +17,7 @@ from shoulderkit.studies.study.folder import APPROVED, BLINDED, DRAWN, SET_ASIDE
 from shoulderkit.studies.study.questions import STANDARD
 
 
+@type_checked
 def add_reader(
     study: Path | str, name: str, *, hospital: str = "", seniority: str = "", progress: Progress = silent
 ) -> Status:
@@ -28,6 +30,7 @@ def add_reader(
     return status(study)
 
 
+@type_checked
 def pack(study: Path | str, *, part_bytes: int = PART_BYTES, progress: Progress = silent) -> Status:
     """Write the pack of each reader who has none in `packs`. A pack that was deleted comes back the same."""
     folder = Study(study)
@@ -55,12 +58,14 @@ def pack(study: Path | str, *, part_bytes: int = PART_BYTES, progress: Progress 
     return replace(status(study), notes=[f"Send each reader the files of their folder in {folder.folder / 'packs'}."])
 
 
+@type_checked
 def collect(study: Path | str, files: Iterable[Path | str], *, progress: Progress = silent) -> Status:
     """Take in the files that readers sent back, in any order and as often as they come."""
     notes = Study(study).collect(files)
     return replace(status(study), notes=notes)
 
 
+@type_checked
 def status(study: Path | str, *, progress: Progress = silent) -> Status:
     folder = Study(study)
     drawn, packs = folder.drawn(), {issued.person: issued for issued in folder.issued()}
