@@ -31,7 +31,7 @@ from shoulderkit.imaging.segmentation import Segment, Segmentation
 from shoulderkit.imaging.volume import Volume
 from shoulderkit.pipelines import TASKS
 from shoulderkit.pipelines.deltoid.definitions import CUT_OFF, SLIVER
-from shoulderkit.pipelines.deltoid.reference import read_reference
+from shoulderkit.pipelines.muscles.reference import read_reference
 from shoulderkit.records import write_json
 from shoulderkit.result import Grade, Measurement, Result, Shoulder
 from shoulderkit.runtime.models import SHIPPED

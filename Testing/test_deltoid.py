@@ -76,7 +76,7 @@ def test_the_command_writes_the_contract(tmp_path, expected, capsys):
     assert {"deltoid_volume", "fat_voxel_share", "mean_density", "sphericity", "flatness", "elongation"} < set(expected)
     assert "reference table" in shoulder["missing"]["normalized_volume"] and len(shoulder["features"]) == 38
     report = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert report.count("<figure") == 8 and (tmp_path / "deltoid_right.stl").exists()
+    assert report.count("<figure") == 9 and (tmp_path / "deltoid_right.stl").exists()
     assert "fatty infiltration" in capsys.readouterr().out
 
 

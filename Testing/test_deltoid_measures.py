@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from phantom_muscle import marbled
 from reports import render_report
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from shoulderkit.errors import RefusedInput
@@ -16,12 +17,13 @@ from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segment, Segmentation
 from shoulderkit.imaging.slices import Gap
 from shoulderkit.imaging.volume import MIRROR, Volume
+from shoulderkit.pipelines import TASKS
 from shoulderkit.pipelines.bones.plausibility import NoShoulder
 from shoulderkit.pipelines.deltoid.definitions import CONTRAST, CUT_OFF, METAL_IN_MUSCLE, STREAKS
 from shoulderkit.pipelines.deltoid.measure import deltoid_scan
-from shoulderkit.pipelines.deltoid.reference import Person, read_reference, whole_volumes, write_reference
 from shoulderkit.pipelines.muscles import given as given_masks
 from shoulderkit.pipelines.muscles.radiomics import Axes, Histogram, intensity_features, shape_features
+from shoulderkit.pipelines.muscles.reference import Person, read_reference, write_reference
 from shoulderkit.pipelines.options import Options
 
 NAME = "deltoid_right"
@@ -163,11 +165,35 @@ def test_a_cut_muscle_keeps_its_fat_and_loses_its_shape(phantom, cut, table):
     scan, mask = pair(array[box], mask[box], Volume(array, affine)[box].affine)
     values, shoulder = measured(scan, mask, age=75, sex="f", reference=table)
     assert CUT_OFF() in shoulder.flags and values["fatty_infiltration"] == pytest.approx(20, abs=2)
-    absent = {"sphericity", "flatness", "elongation", "normalized_volume", "deltoid_scapula_ratio"}
+    absent = {"sphericity", "flatness", "elongation", "normalized_volume", "deltoid_scapula_ratio", "deltoid_volume"}
     assert absent <= shoulder.missing.keys() and not absent & values.keys()
     assert not any(tag.startswith("morph") for tag in shoulder.features)
     result = deltoid_scan(scan, mask)
-    assert whole_volumes(result.to_json()) == [] and "partial" in render_report(result)
+    assert TASKS["deltoid"].batch.whole_volumes(
+        result.to_json(), "deltoid_volume"
+    ) == [] and "partial" in render_report(result)
+
+
+@pytest.mark.parametrize("blur", [0, 0.7])
+def test_a_whole_muscle_in_air_is_not_cut_off(blur):
+    z, y, x = np.ogrid[-90:91:1.5, -60:61:1.5, -45:46:1.5]
+    mask = (z / 75) ** 2 + (y / 45) ** 2 + (x / 25) ** 2 < 1
+    array = ndimage.gaussian_filter(np.where(mask, 50, -1000), blur).astype(np.int16)
+    values, shoulder = measured(*pair(array, mask, np.diag([1.5, 1.5, 1.5, 1])))
+    assert CUT_OFF() not in shoulder.flags and "sphericity" in values
+    beyond = 0.5 * z + 0.6 * y + 0.62 * x > 25  # as in a series that was reformatted obliquely
+    array[beyond], mask[beyond] = -1000, False
+    assert CUT_OFF() in measured(*pair(array, mask, np.diag([1.5, 1.5, 1.5, 1])))[1].flags
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_slab_of_fat_counts_up_to_the_rim(axis):
+    array, mask, affine = arrays(marbled(0))
+    places = np.indices(mask.shape)[axis]
+    slab = mask & (places <= np.quantile(places[mask], 0.15))
+    array[slab] = -100
+    fat = measured(*pair(array, mask, affine))[0]["fatty_infiltration"]
+    assert fat == pytest.approx(100 * slab.sum() / mask.sum(), abs=0.7)
 
 
 def test_metal_is_flagged_and_its_slices_left_out(phantom):

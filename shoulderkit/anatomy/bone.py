@@ -43,7 +43,7 @@ class Bone:
         flat = _flat_ends(surface) if is_cut is None else np.zeros(len(surface.faces), bool)
         if not dense:
             surface, flat = _subdivided(surface, flat)
-        points, normals, areas = _elements(surface)
+        points, normals, areas = face_elements(surface)
         cut = flat if is_cut is None else is_cut(points)
         whole = cls(surface, points, normals, areas, np.vstack([points[cut], open_edges]), solid, is_cut)
         return whole.part(~cut) if cut.any() else whole
@@ -95,7 +95,8 @@ def outermost(bone: Bone, direction: np.ndarray) -> np.ndarray:
     return weights @ bone.points / weights.sum()
 
 
-def _elements(surface: Surface) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def face_elements(surface: Surface) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each face's centre, unit normal and area."""
     first, second, third = (surface.vertices.take(corner, axis=0) for corner in surface.faces.T)
     points = (first + second + third) / 3
     second -= first
@@ -128,7 +129,7 @@ def is_in_pieces(surface: Surface, is_cut: CutTest) -> bool:
 
 def piece_sizes(surface: Surface, pieces: int, piece: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each piece's area and volume. The wall of a cavity encloses a negative one."""
-    points, normals, areas = _elements(surface)
+    points, normals, areas = face_elements(surface)
     area = np.bincount(piece, areas, pieces)
     middles = np.column_stack([np.bincount(piece, areas * c, pieces) for c in points.T]) / (area[:, None] + 1e-12)
     volume = np.bincount(piece, areas * np.einsum("ij,ij->i", points - middles[piece], normals), pieces)
@@ -171,7 +172,7 @@ def _open_edges(surface: Surface) -> np.ndarray:
 
 def _flat_ends(surface: Surface) -> np.ndarray:
     """The faces of each exactly flat end, beyond which there is no bone. No bone grows one."""
-    points, normals, areas = _elements(surface)
+    points, normals, areas = face_elements(surface)
     cut = np.zeros(len(areas), bool)
     planes = np.round(np.column_stack([normals * 100, np.einsum("ij,ij->i", points - points.mean(axis=0), normals)]))
     groups = np.unique(planes.astype(np.int64) @ [1 << 36, 1 << 26, 1 << 16, 1], return_inverse=True)[1]

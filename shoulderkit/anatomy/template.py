@@ -20,7 +20,7 @@ _CELL_MM = 4.0
 _SEEDS, _ROLLS = 8, 10
 _FAR_MM = 12.0
 _SURE_MM = (4.0, 5.0)
-_NORMAL_MM = 4.0  # what a radian between normals counts for
+NORMAL_MM = 4.0  # what a radian between normals counts for
 _LATERAL_MM = 55.0  # the blade is nearly its own mirror image; within this of the glenoid, nothing is
 _SCAPULA_MM, _CLEAR_RATIO = 6.0, 1.3  # the worst misfit of a scapula, and how much worse its mirror image must fit
 
@@ -48,7 +48,7 @@ def mean_scapula() -> MeanScapula:
     numbers = np.full(cells.max(axis=0) + 4, -1)
     numbers[tuple(cells.T)] = np.arange(len(points))
     filled = ndimage.distance_transform_edt(numbers < 0, return_distances=False, return_indices=True)
-    trees = KDTree(points), KDTree(np.hstack([points, _NORMAL_MM * normals]))
+    trees = KDTree(points), KDTree(np.hstack([points, NORMAL_MM * normals]))
     return MeanScapula(rows[0, :3], rows[1, :3], points, normals, *trees, corner, points[numbers[tuple(filled)]])
 
 
@@ -171,7 +171,7 @@ def _stretched(matrix: np.ndarray, tree: KDTree, by_cut: np.ndarray) -> np.ndarr
 def _scored(matrix: np.ndarray, sample: Bone) -> Fit:
     """Both ways: a clavicle lies well on the mean scapula, but covers little of it."""
     mean, fit = mean_scapula(), Fit(matrix, 0)
-    oriented = np.hstack([fit.onto_mean(sample.points), _NORMAL_MM * sample.normals @ fit.frame.axes.T])
+    oriented = np.hstack([fit.onto_mean(sample.points), NORMAL_MM * sample.normals @ fit.frame.axes.T])
     gaps = np.minimum(mean.oriented.query(oriented)[0], _FAR_MM)
     forwards = np.average(gaps, weights=np.where(lengths(oriented[:, :3]) < _LATERAL_MM, 3, 1))
     lateral = mean.oriented.data[lengths(mean.points) < _LATERAL_MM]

@@ -46,7 +46,13 @@ FAT_HU = -100.0
 FAT_VOXEL_HU = (-190, -30)  # Aubrey 2014
 MUSCLE_PEAK_HU = (0, 110)
 TISSUE_HU = (-190.0, 170.0)  # after smoothing over 3 mm
+FAINT_BONE_HU = 110.0  # the same, beside a muscle
 BORDER_MM = 2.0  # this much of a muscle's rim mixes with what lies outside it
+
+# The cuff
+LATERAL_SHARE = 0.4  # of the way from the glenoid to the trigonum spinae
+Y_VIEW_SLAB_MM = 10.0
+GOUTALLIER_FAT = 15.0  # %, from which the estimate is 3-4
 
 # A muscle's checks
 STREAKED_SLICE = 0.04  # of the muscle in a slice is no tissue,

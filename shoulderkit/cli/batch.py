@@ -26,7 +26,7 @@ def add_commands(commands: Commands) -> None:
     add("--series", type=int, metavar="N", help="DICOM series number, for cases that give none")
     add("--checked", action="store_true", help="a person has checked the outlines of the table's masks")
     add("--model", type=Path, action="append", metavar="DIR", help="use instead of a shipped model; may be repeated")
-    add("--reference", type=Path, metavar="TABLE", help="deltoid volumes by sex and age to compare with")
+    add("--reference", type=Path, metavar="TABLE", help="muscle volumes by sex and age to compare with")
     add("--keep", action="append", default=[], metavar="COLUMN[,...]", help="your table's columns to copy to results")
     add("--no-report", dest="report", action="store_false", help="leave out each case's report.html")
     add("--codes", action="store_true", help="replace the cases' names with random codes")

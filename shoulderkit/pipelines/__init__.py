@@ -1,11 +1,16 @@
 """The table of tasks, which every interface reads. All else that is particular to a task lies in its folder."""
 
 from shoulderkit.pipelines.task import Option, Task
-from shoulderkit.structures import BONES, RADIOGRAPH_REGIONS
+from shoulderkit.structures import BONES, CUFF, RADIOGRAPH_REGIONS
 
 _VOLUME = "DICOM folder, file or zip; NIfTI, NRRD or MHA"
 _MASK = ".seg.nrrd, DICOM SEG, label map, or a folder"
 _CT = Option("ct", "CT", _VOLUME)
+_COHORT = (
+    Option("age", "N", "in years, for the normalised volume", str),
+    Option("sex", "f|m", "for the normalised volume", str),
+    Option("reference", "CSV", "your cohort's volumes, as a batch writes them"),
+)
 
 _ROWS = (
     Task(
@@ -46,11 +51,25 @@ _ROWS = (
         scan=_CT,
         options=(
             Option("mask", "M", f"{_MASK}; it must hold a deltoid"),
-            Option("age", "N", "in years, for the normalised volume", str),
-            Option("sex", "f|m", "for the normalised volume", str),
-            Option("reference", "CSV", "your cohort's volumes, as a batch writes them"),
+            *_COHORT,
         ),
         measures_with=("bones", "deltoid"),  # a mask may lack either
+    ),
+    Task(
+        "cuff",
+        folder="cuff",
+        model="deltoid",
+        title="Rotator cuff",
+        summary="Measure the rotator cuff's volume, fat and Y-view signs in a CT.",
+        modality="CT",
+        structures=CUFF,
+        scan=_CT,
+        options=(
+            Option("mask", "M", f"{_MASK}; with bones alone, the muscles are predicted"),
+            *_COHORT,
+            Option("goutallier", "M=G[,M=G]", "your own grades, such as supraspinatus_right=3-4", str),
+        ),
+        measures_with=("bones", "deltoid"),
     ),
     Task(
         "xray",

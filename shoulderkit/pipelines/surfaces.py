@@ -16,7 +16,7 @@ def segment_surface(segmentation: Segmentation, name: str) -> Surface:
     return Surface(kept.vertices.copy(), kept.faces.copy())
 
 
-@lru_cache(maxsize=10)  # both shoulders' bones and deltoids, and what an edit replaces
+@lru_cache(maxsize=16)  # both shoulders' bones and muscles, and what an edit replaces
 def _surface(bits: bytes, shape: tuple[int, ...], affine: bytes) -> Surface:
     mask = Segment.unpacked(np.frombuffer(bits, np.uint8), shape, ()).mask
     return mask_surface(Volume(mask, np.frombuffer(affine).reshape(4, 4)))

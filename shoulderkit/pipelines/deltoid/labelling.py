@@ -1,19 +1,7 @@
 """The deltoid in the labelling loop."""
 
-from dataclasses import replace
-
-from shoulderkit.imaging.scan import Scan
-from shoulderkit.pipelines.bones.predict import find_bones
-from shoulderkit.pipelines.deltoid.predict import with_deltoids
-from shoulderkit.pipelines.labelling import CtLabelling
-from shoulderkit.pipelines.options import Options
-from shoulderkit.pipelines.prediction import Prediction
+from shoulderkit.pipelines.muscles.labelling import MuscleLabelling
 
 
-class Labelling(CtLabelling):
-    shipped_case = "deltoid_ct.nii.gz", "deltoid_truth.seg.nrrd"
-    rate = 2e-3
-
-    def predict(self, scan: Scan, options: Options) -> Prediction:
-        # Only the bones' masks are passed on, so that the uncertain places are the muscle's alone.
-        return with_deltoids(scan, find_bones(scan, replace(options, model=None)).segmentation, options)
+class Labelling(MuscleLabelling):
+    """A project of this task labels the deltoid alone, and fine-tunes the model of all four."""

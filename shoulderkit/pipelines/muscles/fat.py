@@ -1,7 +1,8 @@
 """A muscle's fat, from its mean density.
 
 Blur, thick slices and noise move density between voxels but keep its mean, so the mean gives fat's share however fine
-the streaks are. Only voxels well inside the outline count; those at the border take the value of the muscle beneath.
+the streaks are. Voxels well inside the outline count as they are. The rim mixes with what lies outside, so each of its
+layers takes the density of the muscle beneath, unless no such mixture could explain its own.
 """
 
 from dataclasses import dataclass
@@ -22,7 +23,11 @@ _FINEST_MM = 0.79  # finer voxels are averaged to 1 mm
 _THICK_MM = 1.99  # coarser ones are not smoothed
 _MARGIN_MM = 6.0
 _CELL_MM = 4.0
+_RIM_CELLS = 0.8  # the rim is averaged over this, against noise
 _LEAST_CORE_ML = 0.5
+# The least share of muscle in the rim's inner layer and in its outer one, given blur and a small error of outline.
+_LEAST_SHARES = (0.93, 0.6)
+_FASCIA_HU = 25.0  # tendon and vessels beside a muscle are up to this much denser than it
 _PATCH_MM, _NOISE_PLANES = 12.0, 12
 
 
@@ -62,6 +67,14 @@ class Densities:
     @property
     def mean(self) -> float:
         return float(np.average(self.density, weights=self.filled.array))
+
+    def mean_of(self, shares: np.ndarray) -> float:
+        """The mean density of a part, which has these shares of the cells that `Muscle.cell_centres` lists."""
+        inside = self.filled.array > 0
+        weights = self.filled.array[inside] * shares
+        if weights.sum() * self.filled.grid.voxel_ml < _LEAST_CORE_ML:
+            raise Unmeasurable("too little of the muscle lies there")
+        return float(np.average(self.density[inside], weights=weights))
 
     def along(self, direction: np.ndarray, step: float = 10.0) -> tuple[np.ndarray, np.ndarray]:
         """Distances from the muscle's start, and the mean density of the slabs there that hold enough of it."""
@@ -119,9 +132,31 @@ class Muscle:
         return int(np.count_nonzero(self.mask[self.streaked])) / max(int(np.count_nonzero(self.mask)), 1)
 
     @cached_property
+    def believed(self) -> np.ndarray:
+        """The voxels that mix with nothing but muscle and fat. A thin blade of bone is fainter than other bone."""
+        clear = self.tissue & (self.mask | (self.smooth < limit.FAINT_BONE_HU))
+        return self.mask & erode(clear, self.grid.spacing, limit.BORDER_MM) & ~self.streaked[:, None, None]
+
+    @cached_property
     def core(self) -> np.ndarray:
-        """The voxels whose density is believed."""
-        return self.inner & erode(self.tissue, self.grid.spacing, limit.BORDER_MM) & ~self.streaked[:, None, None]
+        return self.inner & self.believed
+
+    @cached_property
+    def peak(self) -> float:
+        return mode(self.smooth[self.core])
+
+    @cached_property
+    def filled(self) -> Volume:
+        """Its share of each cell of a few millimetres."""
+        cells = respaced(self.grid, np.maximum(self.grid.spacing, _CELL_MM))
+        return Volume(resample(Volume(self.mask, self.grid.affine), cells), cells.affine)
+
+    def cell_centres(self) -> np.ndarray:
+        return self.filled.grid.to_lps(np.argwhere(self.filled.array > 0))
+
+    def share_of(self, shares: np.ndarray) -> float:
+        """How much of the muscle is in a part that has these shares of those cells."""
+        return float(np.average(shares, weights=self.filled.array[self.filled.array > 0]))
 
     def densities(self) -> Densities:
         """A thin part counts by its whole volume, though little of it is core."""
@@ -129,17 +164,37 @@ class Muscle:
             raise Unmeasurable("streaks or other dense matter spoil most slices of the muscle")
         if np.count_nonzero(self.core) * self.grid.voxel_ml < _LEAST_CORE_ML:
             raise Unmeasurable("the muscle is too thin for these voxels: all of it mixes with its surroundings")
-        cells = respaced(self.grid, np.maximum(self.grid.spacing, _CELL_MM))
-        filled, core, total = (
-            resample(Volume(part, self.grid.affine), cells)
-            for part in (self.mask, self.core, self.core * self.hounsfield)
-        )
-        nearby = np.float32(total.sum() / core.sum())
+        filled, cells = self.filled.array, self.filled.grid
+
+        def in_cells(values: np.ndarray) -> np.ndarray:
+            return resample(Volume(values, self.grid.affine), cells)
+
+        counted, total = in_cells(self.core), in_cells(self.core * self.hounsfield)
+        beneath = np.float32(total.sum() / counted.sum())
         for sigma in (4, 1.5):  # the wider mean stands in where the narrower has no core to go by
-            weight, weighted = (ndimage.gaussian_filter(part, sigma, mode="constant") for part in (core, total))
-            nearby = (weighted + 0.01 * nearby) / (weight + 0.01)
-        density = (total + (filled - core) * nearby) / np.maximum(filled, 1e-6)
-        return Densities(Volume(filled, cells.affine), density, Volume(np.asarray(nearby), cells.affine))
+            beneath = _local_mean(total, counted, sigma, beneath)
+        nearby, below_surface = beneath, erode(self.mask, self.grid.spacing, 0)
+        for layer, least_share in zip((below_surface & ~self.inner, ~below_surface), _LEAST_SHARES, strict=True):
+            voxels = layer & self.believed
+            share = in_cells(voxels)
+            seen = _local_mean(in_cells(voxels * self.hounsfield), share, _RIM_CELLS, beneath)
+            beneath = np.clip(beneath, *_unmixed(seen, least_share, max(limit.LEAN_HU, self.peak)))
+            counted, total = counted + share, total + share * beneath
+        nearby = _local_mean(total, counted, 1.5, nearby)
+        density = (total + (filled - counted) * nearby) / np.maximum(filled, 1e-6)
+        return Densities(self.filled, density, Volume(nearby, cells.affine))
+
+
+def _local_mean(total: np.ndarray, counted: np.ndarray, sigma: float, fallback: ArrayLike) -> np.ndarray:
+    weight, weighted = (ndimage.gaussian_filter(part, sigma, mode="constant") for part in (counted, total))
+    return (weighted + 0.01 * np.asarray(fallback)) / (weight + 0.01)
+
+
+def _unmixed(seen: np.ndarray, least_share: float, lean: float) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest density of muscle that gives `seen`, when mixed with any soft tissue."""
+    seen = np.clip(seen, limit.FAT_HU, lean)
+    least, greatest = (outside + (seen - outside) / least_share for outside in (lean + _FASCIA_HU, limit.FAT_HU))
+    return least, greatest
 
 
 def noise(scan: Volume) -> float | None:

@@ -11,7 +11,7 @@ from shoulderkit.imaging.distances import distance_to
 from shoulderkit.imaging.meshing import mask_surface
 from shoulderkit.imaging.surface import Surface
 from shoulderkit.imaging.volume import Volume, bounding_box
-from shoulderkit.pipelines.muscles.fat import Muscle, fat_percent, mode
+from shoulderkit.pipelines.muscles.fat import Muscle, fat_percent
 
 Differences = dict[str, float | None]
 _NEAR_MM = 0.5
@@ -32,7 +32,7 @@ class Outline:
         if self.scan is not None and self.voxels:
             muscle = Muscle.of(self.scan, self.mask[bounding_box(self.mask.array)])
             with suppress(Unmeasurable):
-                lean = max(LEAN_HU, mode(muscle.smooth[muscle.core]))
+                lean = max(LEAN_HU, muscle.peak)
                 return float(fat_percent(muscle.densities().mean, lean))
         return None
 

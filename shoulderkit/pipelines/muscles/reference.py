@@ -1,4 +1,4 @@
-"""A site's own deltoid volumes by sex and age: the table that a batch writes, and a patient is compared with."""
+"""A site's own muscle volumes by sex and age: the table that a batch writes, and a patient is compared with."""
 
 import itertools
 import math
@@ -7,17 +7,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, stdev
-from typing import Any
 
+from shoulderkit.anatomy.vectors import Unmeasurable
 from shoulderkit.cases import parse_age, parse_sex
 from shoulderkit.errors import RefusedInput
-from shoulderkit.pipelines.deltoid.definitions import VOCABULARY
+from shoulderkit.structures import CUFF
 from shoulderkit.tables import parse_number, read_table, write_table
 
 LEAST_CASES = 5
-_COLUMNS = ("sex", "band", "mean", "SD", "n", "source")
+_COLUMNS = ("sex", "band", "mean", "SD", "n", "source", "measurement")
+_DELTOID = "deltoid_volume"  # what a row is of, unless it says
+CUFF_VOLUMES = tuple(f"{muscle}_{kind}" for muscle in CUFF for kind in ("volume", "lateral_volume"))
+_VOLUMES = (_DELTOID, *CUFF_VOLUMES)
 _LIMITS = (0, 60, 70, 80, math.inf)  # of the age bands
-_MEAN_ML = (20, 2000)
+_MEAN_ML = (2, 2000)
 _BANDS: dict[str, Callable[..., tuple[float, float]]] = {  # the first age in the band, and the first above it
     r"(?:under|<) ?(\d+)": lambda high: (0, high),
     r"(\d+) ?(?:to|-|–) ?(\d+)": lambda low, last: (low, last + 1),
@@ -32,11 +35,12 @@ class Person:
     sex: str
     age: float
     millilitres: float
+    measurement: str = _DELTOID
 
 
 @dataclass(frozen=True)
 class Norm:
-    """The deltoid's volume in people of one sex with `low <= age < high`."""
+    """A muscle's volume in people of one sex with `low <= age < high`."""
 
     sex: str
     low: float
@@ -45,6 +49,7 @@ class Norm:
     sd: float
     n: int
     source: str
+    measurement: str
 
     @property
     def band(self) -> str:
@@ -55,7 +60,10 @@ class Norm:
     @property
     def description(self) -> str:
         group = f"{self.n} {'women' if self.sex == 'f' else 'men'}, {self.band}"
-        return f"The reference is {self.mean:g} ± {self.sd:g} ml in {group}{f' ({self.source})' * bool(self.source)}."
+        source = f" ({self.source})" if self.source else ""
+        return (
+            f"The reference {self.measurement.replace('_', ' ')} is {self.mean:g} ± {self.sd:g} ml in {group}{source}."
+        )
 
     def percentile(self, millilitres: float) -> float:
         """By Student's t, since the mean and the SD of a few cases are themselves uncertain."""
@@ -64,29 +72,42 @@ class Norm:
         return 100 * float(stdtr(self.n - 1, (millilitres - self.mean) / self.sd / math.sqrt(1 + 1 / self.n)))
 
 
-def whole_volumes(content: Mapping[str, Any]) -> list[float]:
-    """From the content of a result.json: the volumes of the deltoids that are not cut off."""
-    volumes = [shoulder["measurements"].get("deltoid_volume") for shoulder in content["shoulders"].values()]
-    return [volume["value"] for volume in volumes if volume and not VOCABULARY.is_partial(volume)]
+@dataclass(frozen=True)
+class Reference:
+    """A table's rows for one patient, and why there may be none."""
 
+    norms: Sequence[Norm]
+    why_none: str
 
-def choose_norm(reference: Path | str | None, age: float | str | None, sex: str | None) -> Norm | str:
-    """The table's row for this patient, or why there is none. Whatever is given is checked."""
-    years, sex = parse_age("" if age is None else str(age)), parse_sex(sex or "")
-    if not reference:
-        return "give the age, the sex and a reference table, which a batch over your own cohort writes"
-    norms = read_reference(reference)
-    if years is None or sex is None:
-        return "give the age and the sex"
-    rows = (norm for norm in norms if norm.sex == sex and norm.low <= years < norm.high)
-    return next(rows, "the reference table has no row for this sex and age")
+    @classmethod
+    def for_patient(cls, table: Path | str | None, age: float | str | None, sex: str | None) -> "Reference":
+        """Whatever is given is checked."""
+        years, sex = parse_age("" if age is None else str(age)), parse_sex(sex or "")
+        if not table:
+            return cls([], "give the age, the sex and a reference table, which a batch over your own cohort writes")
+        norms = read_reference(table)
+        if years is None or sex is None:
+            return cls([], "give the age and the sex")
+        rows = [norm for norm in norms if norm.sex == sex and norm.low <= years < norm.high]
+        return cls(rows, "the reference table has no row for this volume, sex and age")
+
+    def norm(self, measurement: str) -> Norm:
+        for norm in self.norms:
+            if norm.measurement == measurement:
+                return norm
+        raise Unmeasurable(self.why_none)
 
 
 def write_reference(path: Path, people: Sequence[Person], source: str) -> list[Norm]:
-    """Each person counts once. A sex with too few people gets no row; with no row at all, nothing is written."""
-    norms = [norm for sex in "fm" for norm in _pooled([person for person in people if person.sex == sex], source)]
+    """Each person counts once for a volume. A sex with too few gets no row; with no row at all, nothing is written."""
+    norms = [
+        norm
+        for name in dict.fromkeys(person.measurement for person in people)
+        for sex in "fm"
+        for norm in _pooled([person for person in people if (person.measurement, person.sex) == (name, sex)], source)
+    ]
     if norms:
-        rows = [(norm.sex, norm.band, norm.mean, norm.sd, norm.n, norm.source) for norm in norms]
+        rows = [(norm.sex, norm.band, norm.mean, norm.sd, norm.n, norm.source, norm.measurement) for norm in norms]
         write_table(path, _COLUMNS, rows)
     return norms
 
@@ -105,8 +126,9 @@ def _pooled(people: Sequence[Person], source: str) -> list[Norm]:
         smallest = counts.index(min(counts))
         neighbour = min((n for n in (smallest - 1, smallest + 1) if 0 <= n < len(counts)), key=counts.__getitem__)
         del limits[max(smallest, neighbour)]
+    sex, measurement = people[0].sex, people[0].measurement
     norms = [
-        Norm(people[0].sex, *band, round(mean(group), 1), round(stdev(group), 1), len(group), source)
+        Norm(sex, *band, round(mean(group), 1), round(stdev(group), 1), len(group), source, measurement)
         for band, group in zip(bands, volumes, strict=True)
     ]
     return [norm for norm in norms if norm.sd > 0]
@@ -117,7 +139,8 @@ def read_reference(path: Path | str) -> list[Norm]:
     try:
         for line, row in read_table(path, ("sex", "band", "mean", "sd", "n")):
             norm = _norm(row, f"Line {line} of the table")
-            if any(other.sex == norm.sex and other.low < norm.high and norm.low < other.high for other in norms):
+            alike = [other for other in norms if (other.measurement, other.sex) == (norm.measurement, norm.sex)]
+            if any(other.low < norm.high and norm.low < other.high for other in alike):
                 raise RefusedInput(f"Line {line} of the table overlaps an earlier band of that sex.")
             norms.append(norm)
     except RefusedInput as refusal:  # a batch has two tables
@@ -137,7 +160,10 @@ def _norm(row: Mapping[str, str], where: str) -> Norm:
         raise RefusedInput(f"{where} needs a band of ages such as under 60, 60 to 69, or 80 and over.")
     average, sd, n = (parse_number(row.get(column, ""), f"{where}: its {column}") for column in ("mean", "sd", "n"))
     if not (_MEAN_ML[0] <= average <= _MEAN_ML[1] and sd > 0):
-        raise RefusedInput(f"{where} needs the mean and the SD of the deltoid's volume, in ml.")
+        raise RefusedInput(f"{where} needs the mean and the SD of the muscle's volume, in ml.")
     if not (n >= LEAST_CASES and n.is_integer()):
         raise RefusedInput(f"{where} needs an n of at least {LEAST_CASES}; pool it with a neighbouring band.")
-    return Norm(sex, low, high, average, sd, int(n), row.get("source", ""))
+    measurement = "_".join(row.get("measurement", "").lower().split()) or _DELTOID
+    if measurement not in _VOLUMES:
+        raise RefusedInput(f"{where} needs a measurement that is one of {', '.join(_VOLUMES)}.")
+    return Norm(sex, low, high, average, sd, int(n), row.get("source", ""), measurement)
