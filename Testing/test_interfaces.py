@@ -2,7 +2,7 @@
 
 import json
 import sys
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -27,12 +27,13 @@ from test_scene import add, new_scene
 
 from shoulderkit.viewer.session import Session
 from shoulderkit.viewer.tasks.bones import Bones
-from shoulderkit.viewer.tasks.deltoid import Deltoids
+from shoulderkit.viewer.tasks.deltoid import MUSCLE_TASKS, Muscles
 from shoulderkit.viewer.tasks.mri import Scapulae
 from shoulderkit.viewer.tasks.stage import Staging
 from shoulderkit.viewer.tasks.xray import Radiographs
 
-WORKFLOWS = {workflow.task: workflow for workflow in (Bones, Staging, Deltoids, Radiographs, Scapulae)}
+WORKFLOWS = {workflow.task: workflow for workflow in (Bones, Staging, Radiographs, Scapulae)}
+WORKFLOWS |= {task: partial(Muscles, task=task) for task in MUSCLE_TASKS}
 
 
 @cache

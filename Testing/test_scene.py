@@ -43,7 +43,7 @@ from shoulderkit.viewer import autosaves
 from shoulderkit.viewer.scene import landmarks, masks, nodes, overlays, patients, results, shapes, volumes
 from shoulderkit.viewer.session import Session
 from shoulderkit.viewer.tasks.bones import Bones
-from shoulderkit.viewer.tasks.deltoid import Deltoids
+from shoulderkit.viewer.tasks.deltoid import Muscles
 from shoulderkit.viewer.tasks.stage import Staging
 from shoulderkit.viewer.tasks.xray import Radiographs
 from shoulderkit.worker.messages import ScanFile
@@ -226,7 +226,7 @@ def test_from_a_folder_to_an_export_it_equals_the_command_line(session, ct, tmp_
 
 def test_bones_and_deltoid_are_each_replaced_without_touching_the_other(session):
     volume = add(session, read_scan(DEMO_CT.with_name("deltoid_ct.nii.gz")).volume)
-    bones, muscle, name = Bones(session), Deltoids(session), "deltoid_right"
+    bones, muscle, name = Bones(session), Muscles(session), "deltoid_right"
     finish(bones.apply(volume, Options()))
     corrected = paint(volume)
     assert not muscle.is_stale(volume)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import shoulderkit
 from shoulderkit.cli.terminal import add_output, progress_bar
-from shoulderkit.pipelines import TASKS
+from shoulderkit.pipelines import LABELLED_TASKS
 
 if TYPE_CHECKING:
     from shoulderkit.cli.terminal import Commands
@@ -56,7 +56,7 @@ def _creation(project: Any) -> str:
 
 def _add_project_steps(steps: Commands) -> None:
     create = _add_step(steps, "create", "Start a project in a new folder.", show=_creation)
-    tasks = ", ".join(task.model for task in TASKS.values() if task.can_be_labelled)
+    tasks = ", ".join(LABELLED_TASKS)
     create.add_argument("--task", default="bones", help=f"{tasks}; default: %(default)s")
     create.add_argument("--model", type=Path, metavar="DIR", help="the model to start from; default: the shipped one")
     create.add_argument("--validation", type=float, default=0.2, metavar="SHARE", help="of patients; default: 0.2")

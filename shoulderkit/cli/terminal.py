@@ -71,7 +71,8 @@ def print_result(result: Result) -> None:
             rows[name] += "".join(f" ({flag})" for flag in shoulder.flags_on(name) if flag.type.routine)
         rows |= {f"{name} grade": grade.value for name, grade in shoulder.grades.items()}
         rows |= {name: f"absent: {reason}" for name, reason in shoulder.missing.items()}
+        width = max([30, *map(len, rows)]) + 2
         for name, text in rows.items():
-            print(f"  {name.replace('_', ' '):<32}{text}")
+            print(f"  {name.replace('_', ' '):<{width}}{text}")
         for flag in shoulder.warnings:
             print(f"  ! {flag}")

@@ -58,12 +58,11 @@ class LabellingSession:
         self._worker.close()
 
     def create(self, model: Path | None) -> Steps[None]:
-        return self._job("create", task=self.workflow.mask_model, model=model)
+        return self._job("create", task=self.workflow.project_task, model=model)
 
     def look(self) -> Steps[Standing]:
         standing: Standing = yield from self._job("step", name="status")
-        if standing.task != self.workflow.mask_model:
-            raise RefusedInput(f"The project labels {standing.task}, and this module {self.workflow.mask_model}.")
+        self.workflow.take_project(standing.task)
         self.standing = standing
         return standing
 

@@ -40,8 +40,8 @@ class Workflow:
     def __init__(self, session: Session) -> None:
         row = TASKS[self.task]
         self.session, self.modality, self.structures = session, row.modality, row.structures
-        self.mask_model = (*row.predicts_with, row.model)[0]  # also names the labelling projects that it opens
-        self.repredicts = self.mask_model == row.model  # else Apply measures the masks that another module made
+        self.project_task = (*row.predicts_with, row.model)[0]  # of the labelling projects that it opens
+        self.repredicts = self.project_task == row.model  # else Apply measures the masks that another module made
 
     def takes(self, volume: Node) -> bool:
         """Whether a volume looks like one for this module."""
@@ -80,6 +80,11 @@ class Workflow:
     def predicting(self, volume: Node, options: Options) -> dict[str, Any]:
         """The job that makes the task's structures. The masks that it is given stay as they are."""
         return self._measuring(volume, options, None)
+
+    def take_project(self, task: str) -> None:
+        """A labelling project of that task is being opened."""
+        if task != self.project_task:
+            raise RefusedInput(f"The project labels {task}, and this module {self.project_task}.")
 
     def labelled_landmarks(self, volume: Node) -> Landmarks | None:
         """The landmarks as shown, for a labelling project that keeps any."""
@@ -257,8 +262,8 @@ class Workflow:
 
     def _masks(self, volume: Node) -> list[Drawn]:
         masks.follow_scan(volume)
-        if not masks.names(volume, self.structures):
-            wanted = " or ".join(self.structures)
+        if not masks.names(volume, structures := TASKS[self.task].structures):
+            wanted = " or ".join(structures)
             raise RefusedInput(f"The scan has no segment named {wanted}; press Apply to make one.")
         return masks.read(volume)
 

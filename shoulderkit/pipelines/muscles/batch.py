@@ -1,17 +1,23 @@
 """Muscles in a batch: each case's age and sex, and the cohort's table of volumes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
 
 from shoulderkit.cases import Case
+from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.pipelines.batch import Batch, PatientResults, ReferenceTable
 from shoulderkit.pipelines.loading import CaseFiles, Inputs
 from shoulderkit.pipelines.muscles.reference import LEAST_CASES, Person, read_reference, write_reference
 from shoulderkit.pipelines.options import Options
 from shoulderkit.result import Result
 from shoulderkit.structures import split_name
+
+# The network outlines every muscle at once, so a case's second task starts from what its first made of the same mask.
+_outlined: WeakKeyDictionary[CaseFiles, dict[Segmentation | None, Segmentation | None]] = WeakKeyDictionary()
 
 
 class MuscleBatch(Batch):
@@ -24,9 +30,13 @@ class MuscleBatch(Batch):
         self, files: CaseFiles, inputs: Inputs, options: Options, models: Mapping[str, Path], **arguments: Any
     ) -> Result:
         """One mask serves all of a case's tasks, so this task's muscles are predicted where that holds none."""
-        names = inputs.mask.segments if inputs.mask else ()
-        complete = all(split_name(name)[0] not in self.task.structures for name in names)
-        return super().measure(files, inputs, options, models, complete=complete, **arguments)
+        if inputs.mask and any(split_name(name)[0] in self.task.structures for name in inputs.mask.segments):
+            return super().measure(files, inputs, options, models, complete=False, **arguments)
+        outlined = _outlined.setdefault(files, {})
+        start = replace(inputs, mask=outlined.get(inputs.mask, inputs.mask))
+        result = super().measure(files, start, options, models, complete=True, **arguments)
+        outlined[inputs.mask] = result.segmentation
+        return result
 
     def check_reference(self, path: Path) -> None:
         read_reference(path)

@@ -16,7 +16,7 @@ from shoulderkit.imaging.nrrd_files import write_scan
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.networks.architecture import can_continue
-from shoulderkit.pipelines import TASKS_BY_MODEL
+from shoulderkit.pipelines import LABELLED_TASKS, TASKS_BY_MODEL
 from shoulderkit.pipelines.loading import CaseFiles
 from shoulderkit.progress import Progress, silent
 from shoulderkit.records import write_json
@@ -52,10 +52,10 @@ def create(
 ) -> Project:
     """Make an empty project. It keeps its own copy of the model that it starts from, by default the shipped one."""
     folder = Path(project)
-    require_choice({name: row for name, row in TASKS_BY_MODEL.items() if row.can_be_labelled}, task, "task")
+    row = require_choice(LABELLED_TASKS, task, "task")
     if not 0 < validation < 1:
         raise RefusedInput("The share of validation patients must lie between 0 and 1.")
-    start = load_model(task, model)
+    start = load_model(row.model, model)
     recipe = _recipe_of(start)
     with making_output(folder):
         if not (is_empty(folder) or _is_half_made(folder)):

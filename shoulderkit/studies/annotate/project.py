@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from shoulderkit.cases import Case
 from shoulderkit.errors import RefusedInput
-from shoulderkit.pipelines import TASKS_BY_MODEL
+from shoulderkit.pipelines import LABELLED_TASKS
 from shoulderkit.records import read_record
 from shoulderkit.runtime.models import Model, read_model
 from shoulderkit.studies.annotate.patients import is_pseudonym, replace_ids
@@ -103,12 +103,12 @@ class Project:
         if not is_project(self.folder):
             raise RefusedInput("The folder is not a labelling project; `shoulderkit annotate create` makes one.")
         self.settings = read_record(self.folder / SETTINGS, Settings)
-        if self.settings.task not in TASKS_BY_MODEL:
+        if self.settings.task not in LABELLED_TASKS:
             raise RefusedInput("The project is of a task that this release of shoulderkit lacks; update to open it.")
 
     @property
     def labelling(self) -> "Labelling":
-        return TASKS_BY_MODEL[self.settings.task].labelling
+        return LABELLED_TASKS[self.settings.task].labelling
 
     def read_scan(self, entry: Entry) -> "Scan":
         from shoulderkit.pipelines.loading import CaseFiles

@@ -123,7 +123,7 @@ def _train(project: Project, plan: Plan, device: str, progress: Progress) -> Non
         return
     try:
         train(
-            project.settings.task,
+            project.labelling.task.model,
             folder / ROUND_TABLE,
             folder / "model",
             recipe=project.settings.recipe,

@@ -32,7 +32,8 @@ class Preparer:
     def __init__(self, review: Review, device: str) -> None:
         choose_device(device)
         self._review, self._structures, self._device = review, review.settings["structures"], device
-        self._tasks = list({task.name: task for task in map(OUTLINED_BY.__getitem__, self._structures)}.values())
+        outlining = [task for structure, task in OUTLINED_BY.items() if structure in self._structures]
+        self._tasks = list({task.name: task for task in outlining}.values())
         self._custom = custom_model(review.settings)
         self._models = [
             self._custom if self._custom and self._custom.task == task.model else load_model(task.model)
@@ -89,8 +90,8 @@ class Preparer:
         if inputs.mask:
             held = {split_name(name)[0] for name in inputs.mask.segments}.intersection(self._structures)
             tasks = [task for task in self._tasks if held.intersection(task.structures)]
-        else:  # a muscle's task finds the bones on its way
-            tasks = [task for task in self._tasks if sum(task.model in other.models for other in self._tasks) == 1]
+        else:  # the last task finds the bones on its way, and every muscle at once
+            tasks = self._tasks[-1:]
         reviewed, around = _Segments(), _Segments()
         for done, task in enumerate(tasks):
             step = portion(progress, done / len(tasks), (done + 1) / len(tasks))
