@@ -24,7 +24,7 @@ _CYST_PIXELS, _CYST_MM = 17, 2.0
 _ROUGHEST_MM, _STEEPEST = 2.0, 52.0  # degrees from the mean scapula's axis
 _HIGHEST_MM, _DEEPEST_MM = 10.0, -16.0
 _ANGLES = np.linspace(0, 2 * np.pi, SPOKES, endpoint=False)
-_WAYS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+BEARINGS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 _RADII = np.arange(0, _REACH_MM - 2, _PIXEL_MM)
 CUT_OFF = "the glenoid is cut off by the edge of the scan"
 
@@ -136,7 +136,7 @@ def _heights(relief: np.ndarray, places: np.ndarray) -> np.ndarray:
 def _rim_radii(relief: np.ndarray) -> np.ndarray:
     """Along each spoke, where the surface turns away for good: the smooth closed path that best follows that turn."""
     # Closing bridges the mouths of cysts and drill holes.
-    heights = _heights(ndimage.grey_closing(relief, size=7), _RADII[:, None] * _WAYS[:, None])
+    heights = _heights(ndimage.grey_closing(relief, size=7), _RADII[:, None] * BEARINGS[:, None])
     slopes = np.degrees(np.arctan(np.gradient(heights, _PIXEL_MM, axis=1)))
     slopes[np.maximum.accumulate(heights < _DEEPEST_MM + 1, axis=1)] = -90
     slopes = ndimage.gaussian_filter(slopes, (0.7, 1.5), mode=("wrap", "nearest"))
@@ -178,16 +178,21 @@ def _through(radii: np.ndarray, places: np.ndarray) -> np.ndarray:
     return np.clip(radii + around @ np.linalg.solve(among + 1e-3 * np.eye(len(angles)), misses), 2, _REACH_MM)
 
 
-def _face(relief: np.ndarray, radii: np.ndarray, frame: Frame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def polar_mesh(radii: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The places of RINGS × SPOKES points within a rim at these radii, with their areas and distances from it."""
     shares = (np.arange(RINGS) + 0.5) / (RINGS - 0.5)
-    places = shares[:, None, None] * (radii[:, None] * _WAYS)
-    heights = _heights(relief, places)
-    for ring in (-2, -1):  # a rim point can overhang the edge by a fraction of a pixel
-        heights[ring] = np.maximum(heights[ring], heights[ring - 1] - radii / RINGS)
+    places = (shares[:, None, None] * (radii[:, None] * BEARINGS)).reshape(-1, 2)
     edges = np.minimum(np.arange(RINGS + 1) / (RINGS - 0.5), 1)
     areas = np.outer(np.diff(edges**2), radii**2) * np.pi / SPOKES
-    inset = lengths(places[:, :, None] - places[-1]).min(axis=2)
-    return frame.world(np.dstack([places, heights]).reshape(-1, 3)), areas.ravel(), inset.ravel()
+    return places, areas.ravel(), lengths(places[:, None] - places[-SPOKES:]).min(axis=1)
+
+
+def _face(relief: np.ndarray, radii: np.ndarray, frame: Frame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    places, areas, inset = polar_mesh(radii)
+    heights = _heights(relief, places).reshape(RINGS, SPOKES)
+    for ring in (-2, -1):  # a rim point can overhang the edge by a fraction of a pixel
+        heights[ring] = np.maximum(heights[ring], heights[ring - 1] - radii / RINGS)
+    return frame.world(np.column_stack([places, heights.ravel()])), areas, inset
 
 
 def _bridged(relief: np.ndarray, floor: np.ndarray, frame: Frame) -> np.ndarray:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shoulderkit.anatomy import thresholds
+from shoulderkit.anatomy import density, thresholds
 from shoulderkit.anatomy.bone import Bone, outermost
+from shoulderkit.anatomy.groove import Groove, find_grooves
 from shoulderkit.anatomy.head import Head, find_head
+from shoulderkit.anatomy.hill_sachs import HillSachs, find_hill_sachs
 from shoulderkit.anatomy.neck import Neck, find_neck
 from shoulderkit.anatomy.osteophytes import Osteophytes, find_osteophytes
 from shoulderkit.anatomy.parts import Parts, once
@@ -94,3 +96,39 @@ class Humerus(Parts):
         medial, lateral = self.epicondyles().values()
         x, _, z = self.frame().axes @ (medial - lateral)
         return float(np.degrees(np.arctan2(x, z)))
+
+    @once
+    def grooves(self) -> tuple[Groove, Groove]:
+        """The deepest in front of the greater tuberosity's middle, and the deepest behind it."""
+        distal = self.distal()
+        self.greater_tuberosity()
+        return find_grooves(self.around_head(), self._frame(across(self.neck().frame.axes[2], distal), -distal))
+
+    def bicipital_groove(self) -> Groove:
+        if self.grooves()[0].depth < thresholds.LEAST_GROOVE:
+            raise Unmeasurable("the mask shows no bicipital groove")
+        return self.grooves()[0]
+
+    @once
+    def hill_sachs(self) -> HillSachs:
+        lesion = find_hill_sachs(self.around_head(), self.head().sphere, self.neck(), self.manual)
+        if self.bone.distance_to_cut(lesion.searched.vertices[::20]) < 2:
+            raise Unmeasurable("the back of the humeral head is cut off by the edge of the scan")
+        return lesion
+
+    def spongy_head(self) -> np.ndarray:
+        neck = self.neck()
+        return density.spongy_points(self.bone, neck.frame, neck.diameters[0] / 2, (-neck.height, 0))
+
+    @once
+    def metaphysis_density(self) -> float:
+        ct, neck = self.hounsfield(), self.neck()
+        spongy = density.spongy_points(self.bone, neck.frame, neck.diameters[0] / 2 + 3, density.METAPHYSIS_MM)
+        return density.mean_density(ct, spongy)
+
+    @once
+    def cortex(self) -> density.Cortex:
+        ct = self.hounsfield()
+        if (blur := lengths(across(self.voxel, self.canal().distal)).max()) > thresholds.COARSEST_FOR_CORTEX:
+            raise Unmeasurable(f"voxels {blur:.1f} mm across the shaft cannot resolve its cortex")
+        return density.find_cortex(ct, self.canal())

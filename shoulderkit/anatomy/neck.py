@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from shoulderkit.anatomy.rays import RadialSurface, polar_directions
 from shoulderkit.anatomy.spheres import Sphere
-from shoulderkit.anatomy.vectors import Frame, Unmeasurable, degrees_between, lengths, plane_normal
+from shoulderkit.anatomy.vectors import Frame, Unmeasurable, degrees_between, lengths, plane_normal, ramp
 
 NECK_POINTS = ("neck_anterior", "neck_superior", "neck_inferior")
 _STEP = np.radians(2)
@@ -18,8 +18,8 @@ _AROUND = np.array([np.ones(len(_BEARINGS)), np.cos(_BEARINGS), np.sin(_BEARINGS
 _SMOOTHING, _EDGE = 2.2, 2.5  # in steps
 _USUAL, _SPREAD = np.radians(76), np.radians(9)  # of the ring's angle from the pole
 _LARGEST_TILT = np.radians(27)
-_SPUR_MM = 0.5
-_LEAST_EDGE = 0.015  # the fall in relative curvature for each degree, averaged around the ring
+_SPUR_MM, _DENT_MM = 0.5, (3.0, 1.8)
+_LEAST_EDGE = 0.06  # the fall in relative curvature for each degree, averaged around the ring
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,10 @@ def find_neck(surface: RadialSurface, sphere: Sphere, guess: Frame, manual: Mapp
         angles = _followed(edges, _best_ring(edges) if angles is None else np.full(len(_BEARINGS), angles.mean()))
         margin = polar_directions(frame, angles, _BEARINGS)
         frame = guess.turned(sphere.centre, plane_normal(margin, np.ones(len(margin)), frame.axes[2]))
-    if _at(edges, angles).mean() < _LEAST_EDGE and not set(NECK_POINTS) <= manual.keys():
+    if (
+        _at(edges, angles).sum() / max(edges.any(axis=0).sum(), 1) < _LEAST_EDGE
+        and not set(NECK_POINTS) <= manual.keys()
+    ):
         raise Unmeasurable("the humerus shows no anatomic neck")
     level = (surface.points(margin) - sphere.centre) @ frame.axes[2]
     ring = _ring(surface, sphere, frame, float(np.median(level)))
@@ -64,7 +67,9 @@ def _edges(surface: RadialSurface, frame: Frame, radius: float) -> np.ndarray:
     slope = np.gradient(r, _STEP, axis=0)
     curvature = radius * (r**2 + 2 * slope**2 - r * np.gradient(slope, _STEP, axis=0)) / (r**2 + slope**2) ** 1.5
     # Clipped, so that the crests of the tuberosities, which are far sharper, do not outvote the rest of the ring.
-    return -ndimage.gaussian_filter1d(np.clip(curvature, 0.1, 2), _EDGE, axis=0, order=1) / np.degrees(_STEP)
+    fall = -ndimage.gaussian_filter1d(np.clip(curvature, 0.1, 2), _EDGE, axis=0, order=1) / np.degrees(_STEP)
+    dents = radius - r[_FROM_POLE < _USUAL - _SPREAD].min(axis=0)  # a Hill-Sachs lesion has an edge of its own
+    return fall * ndimage.minimum_filter1d(ramp(dents, *_DENT_MM), 3, mode="wrap")
 
 
 def _at(edges: np.ndarray, angles: np.ndarray) -> np.ndarray:

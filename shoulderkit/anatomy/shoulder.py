@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shoulderkit.anatomy import fossa, joint, processes, thresholds, vault, wear
+from shoulderkit.anatomy import fossa, joint, processes, rim_loss, thresholds, vault, wear
 from shoulderkit.anatomy.blade import Blade, find_blade
 from shoulderkit.anatomy.bone import Bone
 from shoulderkit.anatomy.glenoid import CUT_OFF, Glenoid, find_glenoid
@@ -35,8 +35,7 @@ class Geometry(Parts):
     def glenoid(self) -> Glenoid:
         self.require_slices(thresholds.THICKEST_SLICE)
         self.require_pixels(thresholds.COARSEST_PIXEL, "glenoid")
-        size = float(np.cbrt(abs(np.linalg.det(self.fit.matrix[:3]))))
-        glenoid = find_glenoid(self.scapula, self.fit.frame, self.manual, size)
+        glenoid = find_glenoid(self.scapula, self.fit.frame, self.manual, self.fit.size)
         # An outline often stops a slice short of the scan's edge, and then looks like a whole, small glenoid.
         around = glenoid.rim + max(_RIM_MARGIN_MM, 1.5 * self.slice_mm) * unit(glenoid.rim - glenoid.frame.origin)
         if self.scapula.is_cut and np.count_nonzero(self.scapula.is_cut(around)) > 1:
@@ -145,7 +144,7 @@ class Geometry(Parts):
         return wear.concavity(self.glenoid())
 
     @once
-    def bone_loss(self) -> wear.BoneLoss:
+    def bone_loss(self) -> rim_loss.BoneLoss:
         self.require_detail()
         self.require_slices(thresholds.THICKEST_FOR_BONE_LOSS)
-        return wear.bone_loss(self.glenoid())
+        return rim_loss.bone_loss(self.glenoid(), self.fit.frame)

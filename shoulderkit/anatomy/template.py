@@ -64,6 +64,11 @@ class Fit:
         return "right" if np.linalg.det(self.matrix[:3]) > 0 else "left"
 
     @property
+    def size(self) -> float:
+        """As a multiple of the mean scapula's."""
+        return float(np.cbrt(abs(np.linalg.det(self.matrix[:3]))))
+
+    @property
     def is_scapula(self) -> bool:
         return self.misfit < _SCAPULA_MM
 

@@ -20,8 +20,19 @@ ANTEVERTED = 5.0  # degrees of version
 WORN_VERSION = -15.0
 DYSPLASTIC_VERSION = -25.0
 ANTERIOR_SUBLUXATION = 40.0  # %
+POSTERIOR_WEAR = 3.0  # mm behind the premorbid face; less is within the error of its prediction
 BICONCAVE_RESIDUAL = 0.3  # mm RMS from one sphere, which two spheres must halve
 LEAST_FACET = 0.2  # of the face
+
+# Instability, mm
+LEAST_HILL_SACHS = 1.5
+NEAR_TRACK = 10.0  # from the lesion's medial edge to the track's (Li 2021)
+BORDERLINE_TRACK = 2.0
+LEAST_GROOVE = 1.0
+
+# Bone density, HU, from studies whose regions differ from ours
+SOFT_METAPHYSIS = 37.0
+SOFT_VAULT = 175.0
 
 # What a scan can resolve, mm
 THICKEST_SLICE = 5.0  # for anything
@@ -32,6 +43,7 @@ THICKEST_FOR_LONE_OSTEOPHYTE = 1.5  # one that spans less of the margin than thi
 LONE_OSTEOPHYTE_ARC = 40.0
 COARSEST_FOR_NARROWING = 1.25  # a voxel's extent across the joint
 COARSEST_FOR_INTERVAL = 2.0  # the same, along the scapula's upward axis
+COARSEST_FOR_CORTEX = 2.0  # and across the shaft
 FINE_VOXEL = 1.0
 
 # Flags

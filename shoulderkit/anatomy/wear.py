@@ -1,4 +1,4 @@
-"""What the glenoid has lost: bone from its rim, or its single concavity."""
+"""Whether wear has given the glenoid a second concavity."""
 
 from dataclasses import dataclass
 
@@ -6,16 +6,7 @@ import numpy as np
 
 from shoulderkit.anatomy import thresholds
 from shoulderkit.anatomy.glenoid import Glenoid
-from shoulderkit.anatomy.vectors import lengths, ramp
-
-_CHIP_MM = 1.0
-
-
-@dataclass(frozen=True, eq=False)
-class BoneLoss:
-    area: float  # % of the circle
-    linear: float  # % of its diameter
-    circle: np.ndarray
+from shoulderkit.anatomy.vectors import ramp
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,31 +14,6 @@ class Concavity:
     tilt: float  # degrees between the plane's normal and the line to the sphere's centre
     ridge: np.ndarray | None  # the ends of the ridge between two facets
     rear: np.ndarray  # which of the face's points lie behind it
-
-
-def bone_loss(glenoid: Glenoid) -> BoneLoss:
-    """By the circle that fits the lower rim, behind or in front, wherever it is intact."""
-    rim = glenoid.frame.local(glenoid.rim)[:, :2]
-    middle = np.array([(rim[:, 0].max() + rim[:, 0].min()) / 2, rim[:, 1].min() + np.ptp(rim[:, 0]) / 2])
-    fits = []
-    for forwards in (-1, 1):
-        # From the bottom of the rim, at 0°, up the side that is taken to be intact.
-        angles = np.degrees(np.arctan2(forwards * (rim[:, 0] - middle[0]), middle[1] - rim[:, 1]))
-        weights = np.sqrt(ramp(angles, -35, -20) * ramp(angles, 115, 100))
-        design = np.column_stack([2 * rim, np.ones(len(rim))]) * weights[:, None]
-        *centre, constant = np.linalg.lstsq(design, weights * lengths(rim) ** 2, rcond=None)[0]
-        radius = np.sqrt(constant + np.dot(centre, centre))
-        misses = lengths(rim - centre) - radius
-        fits.append((np.average(misses**2, weights=weights**2) + (0.2 if forwards > 0 else 0), centre, radius))
-    _, centre, radius = min(fits, key=lambda fit: fit[0])
-    ways = np.linspace(0, 2 * np.pi, 181)
-    bearings = np.arctan2(*(rim - centre).T)  # from the top
-    reach = np.interp(ways, bearings, lengths(rim - centre), period=2 * np.pi)
-    lost = (radius - reach > _CHIP_MM) & (np.cos(ways) < np.cos(np.pi / 4))
-    area = np.mean((lost * (1 - (reach / radius) ** 2))[1:])
-    circle = np.column_stack([centre + radius * np.column_stack([np.sin(ways), np.cos(ways)]), np.zeros(len(ways))])
-    circle[:, 2] = glenoid.frame.local(glenoid.rim)[:, 2].mean()
-    return BoneLoss(100 * float(area), 50 * float((lost * (1 - reach / radius)).max()), glenoid.frame.world(circle))
 
 
 def concavity(glenoid: Glenoid) -> Concavity:

@@ -1,0 +1,133 @@
+"""The glenoid's face before wear, predicted from the rest of the scapula.
+
+A healthy scapula is laid onto this one, away from the face, and its own face goes along. That scapula is the mean one,
+which bends as the shape model allows, or the patient's other one.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from shoulderkit.anatomy.bone import Bone
+from shoulderkit.anatomy.glenoid import BEARINGS, Glenoid, polar_mesh
+from shoulderkit.anatomy.shape_model import gaussian_kernel, shape_model
+from shoulderkit.anatomy.template import Fit, mean_scapula
+from shoulderkit.anatomy.vectors import Frame, dots, plane_normal, ramp, unit
+
+_SAMPLES, _STEPS = 1200, 6
+_CLEAR_MM, _NEAR_MM, _FAR_WEIGHT = (
+    8.0,
+    60.0,
+    0.25,
+)  # rim osteophytes lie within the first; bone within the second counts most
+_NORMAL_MM, _NOISE_MM, _PATCH_MM2 = 4.0, 4.0, 10.0
+_KERNEL_MM = 12.0
+_FREE_MM = 30.0  # the standard deviation of a mode that nothing holds back
+# The mean face of the training scapulae: version and inclination, radius of curvature, half its width and height.
+_MEAN_TILT, _MEAN_RADIUS_MM, _MEAN_HALF_SIZE_MM = (-3.5, 6.0), 32.0, (12.5, 17.5)
+_ROLL_MM = 2.0  # by which its rim falls away
+EDGE_MM = 3.0  # nearer to the rim, a small shift of the outline would read as wear
+_PROUD_MM = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """A healthy right scapula of the mean's size, with the glenoid's centre at about the origin."""
+
+    points: np.ndarray
+    normals: np.ndarray
+    face: Glenoid
+    modes: np.ndarray  # how `points`, and then the face's, move for one standard deviation of each
+    face_errors: tuple[float, float, float]  # of a prediction: in depth (mm), version and inclination (degrees)
+
+
+@dataclass(frozen=True, eq=False)
+class Premorbid:
+    face: Glenoid
+    erosion: np.ndarray  # how far each point of today's face lies behind it
+    deepest: float
+    from_other_side: bool
+
+
+def _pose_modes(points: np.ndarray) -> np.ndarray:
+    turns = [np.cross(axis, points) / 50 for axis in np.eye(3)]
+    return _FREE_MM * np.array([*turns, *(np.broadcast_to(axis, points.shape) for axis in np.eye(3)), points / 50])
+
+
+@cache
+def mean_template(bending: bool = True) -> Template:
+    """Without `bending`, it is only turned and scaled: the baseline that the shape model must beat."""
+    mean, model = mean_scapula(), shape_model("scapula")
+    frame = Frame(np.zeros(3), np.eye(3)).turned(np.zeros(3), np.append(np.tan(np.radians(_MEAN_TILT)), 1))
+    places, areas, inset = polar_mesh(1 / np.hypot(*(BEARINGS / _MEAN_HALF_SIZE_MM).T))
+    heights = dots(places, places) / (2 * _MEAN_RADIUS_MM) - _ROLL_MM * ramp(inset, 1.5 * EDGE_MM, 0) ** 2
+    face = frame.world(np.column_stack([places, heights]))
+    points = np.vstack([mean.points, face])
+    modes = _pose_modes(points)
+    if bending:
+        among = gaussian_kernel(model.mean, model.mean, _KERNEL_MM) + 0.1 * np.eye(len(model.mean))
+        bends = gaussian_kernel(points, model.mean, _KERNEL_MM) @ np.linalg.solve(among, np.hstack(list(model.modes)))
+        modes = np.concatenate([modes, bends.reshape(len(points), -1, 3).swapaxes(0, 1)])
+    return Template(mean.points, mean.normals, Glenoid(frame, face, face, areas, inset, {}), modes, (1.2, 3.0, 5.0))
+
+
+def other_side_template(scapula: Bone, fit: Fit, glenoid: Glenoid) -> Template:
+    sample = scapula.sample(4 * _SAMPLES)
+    points, face = (fit.frame.local(part) / fit.size for part in (sample.points, glenoid.points))
+    modes = _pose_modes(np.vstack([points, face]))
+    return Template(points, sample.normals @ fit.frame.axes.T, replace(glenoid, points=face), modes, (0.6, 2.0, 2.0))
+
+
+def find_premorbid(scapula: Bone, fit: Fit, glenoid: Glenoid, template: Template) -> Premorbid:
+    points = fit.frame.world(fit.size * _carried_face(scapula, fit, glenoid, template))
+    face = _lifted(_as_glenoid(template.face, points, fit.frame), glenoid, template.face_errors)
+    erosion = _depths(face, glenoid.points).clip(0)
+    return Premorbid(face, erosion, float(erosion[glenoid.inset > EDGE_MM].max()), bool(template.face.landmarks))
+
+
+def _carried_face(scapula: Bone, fit: Fit, glenoid: Glenoid, template: Template) -> np.ndarray:
+    """The posterior mean, given that each point of the bone lies on the template's surface."""
+    sample = scapula.sample(_SAMPLES)
+    reach = KDTree(glenoid.points[::3]).query(sample.points)[0]
+    weights = ramp(reach, _CLEAR_MM, _CLEAR_MM + 2) * np.maximum(ramp(reach, _NEAR_MM, _NEAR_MM / 2), _FAR_WEIGHT)
+    weights *= scapula.areas.sum() / (_SAMPLES * _PATCH_MM2 * _NOISE_MM**2)
+    points, normals = fit.frame.local(sample.points) / fit.size, sample.normals @ fit.frame.axes.T
+    count, amounts = len(template.points), np.zeros(len(template.modes))
+    for _ in range(_STEPS):
+        bent = template.points + np.tensordot(amounts, template.modes[:, :count], 1)
+        oriented = KDTree(np.hstack([bent, _NORMAL_MM * template.normals]), balanced_tree=False)
+        gaps, nearest = oriented.query(np.hstack([points, _NORMAL_MM * normals]))
+        across = unit(normals + template.normals[nearest])
+        design = dots(template.modes[:, nearest], across)
+        weighted = design * weights / (1 + (gaps / 6) ** 2) ** 2
+        misses = dots(points - template.points[nearest], across)
+        amounts = np.linalg.solve(weighted @ design.T + np.eye(len(amounts)), weighted @ misses)
+    return template.face.points + np.tensordot(amounts, template.modes[:, count:], 1)
+
+
+def _as_glenoid(face: Glenoid, points: np.ndarray, near: Frame) -> Glenoid:
+    normal = plane_normal(points, face.areas * ramp(face.inset, 1, 3), near.axes[2])
+    return replace(face, frame=near.turned(points[: len(BEARINGS)].mean(axis=0), normal), points=points, floor=points)
+
+
+def _depths(face: Glenoid, points: np.ndarray) -> np.ndarray:
+    """How far behind the face each point lies, along its normal."""
+    surface, local = face.frame.local(face.points), face.frame.local(points)
+    return surface[KDTree(surface[:, :2]).query(local[:, :2])[1], 2] - local[:, 2]
+
+
+def _lifted(face: Glenoid, today: Glenoid, errors: tuple[float, float, float]) -> Glenoid:
+    """Wear only takes bone away, so the face moves, as little as its errors allow, until no bone stands before it."""
+
+    def moves(points: np.ndarray) -> np.ndarray:
+        x, y, _ = face.frame.local(points).T
+        return np.array([np.full(len(x), errors[0]), x * np.radians(errors[1]), y * np.radians(errors[2])])
+
+    inner = today.points[today.inset > EDGE_MM][::3]
+    depths, design, amounts = _depths(face, inner), moves(inner), np.zeros(3)
+    for _ in range(_STEPS):
+        proud = design * (depths + amounts @ design < 0) * (10 / (len(inner) * _PROUD_MM**2))
+        amounts = np.linalg.solve(proud @ design.T + np.eye(3), -proud @ depths)
+    return _as_glenoid(face, face.points + np.outer(amounts @ moves(face.points), face.frame.axes[2]), face.frame)
