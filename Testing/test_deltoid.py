@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from dicom_series import write_series
+from reports import details
 
 import shoulderkit
 from shoulderkit.cli.main import main
@@ -76,7 +77,7 @@ def test_the_command_writes_the_contract(tmp_path, expected, capsys):
     assert {"deltoid_volume", "fat_voxel_share", "mean_density", "sphericity", "flatness", "elongation"} < set(expected)
     assert "reference table" in shoulder["missing"]["normalized_volume"] and len(shoulder["features"]) == 38
     report = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert report.count("<figure") == 9 and (tmp_path / "deltoid_right.stl").exists()
+    assert details(report).count("<figure") == 9 and (tmp_path / "deltoid_right.stl").exists()
     assert "fatty infiltration" in capsys.readouterr().out
 
 

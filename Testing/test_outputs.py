@@ -18,7 +18,8 @@ from shoulderkit.result import Grade, Measurement, Result, Shoulder
 
 MASKS = phantom_masks()
 HUMERUS = Segmentation(MASKS.grid, {"humerus_right": MASKS.segments["humerus_right"]})
-EVERYTHING = {"result.json", "report.html", "segmentation.seg.nrrd", "humerus_right.stl", "scapula_right.stl"}
+REPORTS = {"report.html", "summary.pdf", "summary.txt"}
+EVERYTHING = {*REPORTS, "result.json", "segmentation.seg.nrrd", "humerus_right.stl", "scapula_right.stl"}
 
 
 def result_of(masks=MASKS, task="segment"):
@@ -77,7 +78,7 @@ def test_what_a_person_set_outlives_every_later_run(tmp_path, kind, refused_betw
     for _ in range(2):
         run(tmp_path, report=False)
     assert {name: (tmp_path / "previous-1" / name).read_bytes() for name in before} == before
-    assert shown(tmp_path) == EVERYTHING - {"report.html"}
+    assert shown(tmp_path) == EVERYTHING - REPORTS
 
 
 def test_a_file_edited_after_it_was_set_aside_stays(tmp_path):
@@ -176,7 +177,7 @@ def test_a_file_that_windows_holds_open(tmp_path, monkeypatch):
 def test_a_damaged_ledger_claims_nothing(tmp_path, ledger):
     (tmp_path / ".shoulderkit.json").write_text(ledger)
     run(tmp_path, report=False)
-    assert shown(tmp_path) == EVERYTHING - {"report.html"}
+    assert shown(tmp_path) == EVERYTHING - REPORTS
 
 
 @pytest.mark.parametrize("option", ["mask", "landmarks"])

@@ -40,7 +40,7 @@ def test_what_lies_away_from_the_bones_edges_changes_no_pixel_of_any_picture(res
     written[row - 12 : row + 12, column - 12 : column + 25] = 255
     written[:110] = written[:, -90:] = 255
     plain, marked = with_pixels(result, demo_pixels()), with_pixels(result, written)
-    assert len(before := pictures(render_report(plain))) == 4
+    assert len(before := pictures(render_report(plain))) == 7
     assert np.array_equal(before, pictures(render_report(marked)))
     assert thumbnails(plain) == thumbnails(marked)
 
@@ -97,8 +97,8 @@ def test_a_dot_lies_on_its_landmark_whatever_the_pixels_shape():
 
 def test_the_words_are_a_radiographs_and_only_a_known_size_gets_a_scale(result):
     page = render_report(result)
-    assert "High: 35° or more" in page and 'class="band' in page and "Masks" in page
-    assert not any(word in page for word in ("scapular plane", "Voxel", 'class="scale"', 'class="letter"'))
+    assert "High: 35° or more" in page and "(low)" in page and "Masks" in page
+    assert not any(word in page for word in ("scapular plane", "voxel", 'class="scale"', 'class="letter"'))
     roof = np.array(DEMO_POINTS["undersurface_medial"])
     scan = radiograph(demo_pixels(), (DEMO_MM, DEMO_MM), calibration="patient")
     assert 'class="scale"' in render_report(

@@ -47,7 +47,7 @@ def test_the_deciding_rows_come_first_and_the_others_by_group():
     right.measurements["unlisted"] = Measurement(1, "mm")
     table = list(shown(right=right)[0].values())
     assert [row.name for row in opening_rows(table)] == ["version", "type"]
-    groups = {heading: [row.name for row in members] for heading, members in grouped(table[2:]).items()}
+    groups = {heading: [row.name for row in members] for heading, members in grouped(table[2:], WORDS).items()}
     assert list(groups.items()) == [("Glenoid", ["width", "loss"]), ("Humerus", ["volume"]), ("Other", ["unlisted"])]
     undecided = list(shown(Vocabulary(NUMBERS), right=shoulder(width=28, volume=90, manual=["trigonum"]))[0].values())
     assert [row.name for row in opening_rows(undecided)] == [MOVED, "width", "volume"]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from shoulderkit.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from shoulderkit.commands.analyze import analyze as analyze
     from shoulderkit.commands.cuff import cuff as cuff
     from shoulderkit.commands.deltoid import deltoid as deltoid
     from shoulderkit.commands.demo import demo as demo
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.4.0"
 
-_COMMANDS = ("demo", "segment", "stage", "deltoid", "cuff", "mri", "xray", "export", "evaluate", "train")
+_COMMANDS = ("analyze", "demo", "segment", "stage", "deltoid", "cuff", "mri", "xray", "export", "evaluate", "train")
 _GROUPS = ("annotate", "review", "study")  # commands with steps: `study analyze` is `shoulderkit.study.analyze`
 
 __getattr__ = lazy_exports(

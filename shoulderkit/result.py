@@ -90,9 +90,18 @@ class Scale:
     unit: str
     colours: tuple[Colour, ...]
 
+    @property
+    def ticks(self) -> list[str]:
+        """The value at each colour, with the unit after the last."""
+        *others, last = (f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}" for value in self._stops)
+        return [*others, f"{last} {self.unit}"]
+
+    @property
+    def _stops(self) -> np.ndarray:
+        return np.linspace(self.low, self.high, len(self.colours))
+
     def paint(self, values: np.ndarray) -> np.ndarray:
-        stops = np.linspace(self.low, self.high, len(self.colours))
-        return np.column_stack([np.interp(values, stops, channel) for channel in np.transpose(self.colours)])
+        return np.column_stack([np.interp(values, self._stops, channel) for channel in np.transpose(self.colours)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +140,10 @@ class Construction:
     lines: tuple[Line, ...] = ()
     patches: tuple[Patch, ...] = ()
     section: bool = False  # best seen on a slice through `centre`, where there is a scan
+
+    @property
+    def scales(self) -> list[Scale]:
+        return list(dict.fromkeys(patch.scale for patch in self.patches if patch.scale))
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,6 +225,7 @@ class Result:
                 "size": list(grid.shape[::-1]),
                 "spacing": np.round(grid.spacing[::-1], 3).tolist(),
                 "simulated": self.scan.simulated,
+                "fingerprint": self.scan.fingerprint,
             }
         if self.segmentation is not None:
             content["segments"] = {

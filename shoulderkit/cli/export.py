@@ -13,17 +13,19 @@ if TYPE_CHECKING:
 
 
 def add_commands(commands: Commands) -> None:
-    summary = "Write a mask as DICOM SEG, which names the patient of its source series."
+    summary = "Write masks, numbers or the summary as DICOM, which names the patient of its source series."
     parser = commands.add_parser("export", help=summary, description=summary)
     parser.set_defaults(run=_run)
-    parser.add_argument("mask", type=Path, metavar="MASK", help="a result's folder, or any other mask")
+    parser.add_argument("mask", type=Path, metavar="OUT", help="a result's folder; for seg, also any other mask")
     parser.add_argument(
         "--source", type=Path, required=True, metavar="DICOM", help="the scan's folder or zip, or one file"
     )
     parser.add_argument("-o", "--out", type=Path, required=True, metavar="FILE")
+    formats = "seg: the masks (default); sr: the numbers, as a structured report; pdf: the summary, encapsulated"
+    parser.add_argument("--format", type=str.lower, choices=["seg", "sr", "pdf"], default="seg", help=formats)
     parser.add_argument("--series", type=int, metavar="N", help="default: the one on whose grid the mask lies")
     parser.add_argument("--side", type=str.lower, choices=["left", "right"], help="default: both")
-    parser.add_argument("--resample", action="store_true", help="take a mask on another grid, or meshes")
+    parser.add_argument("--resample", action="store_true", help="take meshes, or a mask or result of other pixels")
     parser.add_argument(
         "--algorithm",
         choices=["automatic", "semiautomatic", "manual"],

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from shoulderkit import __version__
-from shoulderkit.cli import annotate, batch, export, information, review, scans, study, training
+from shoulderkit.cli import analyze, annotate, batch, export, information, review, scans, study, training
 from shoulderkit.errors import Cancelled, RefusedInput
 
 
@@ -14,7 +14,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="shoulderkit", description="Segment and measure the shoulder.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (scans, batch, study, review, annotate, export, training, information):
+    for group in (analyze, scans, batch, study, review, annotate, export, training, information):
         group.add_commands(commands)
     return parser
 

@@ -1,36 +1,41 @@
 """`shoulderkit export`."""
 
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
+from pydicom import Dataset, uid
+from pydicom.misc import is_dicom
 
 from shoulderkit.arguments import type_checked
+from shoulderkit.commands.documents import OffGrid, of_one_side, source_files, stored_report, write_document
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import making_output
 from shoulderkit.imaging.dicom import Series, choose_series, read_series
 from shoulderkit.imaging.dicom.headers import quietly, read_whole, text
-from shoulderkit.imaging.dicom.masks import is_dicom_mask
 from shoulderkit.imaging.dicom.read import checked_stack, find_series
 from shoulderkit.imaging.dicom.seg_reading import MAKER
 from shoulderkit.imaging.dicom.seg_writing import write_seg
+from shoulderkit.imaging.images import path_of
 from shoulderkit.imaging.limits import existing, refusing_damage
 from shoulderkit.imaging.masks import mask_identity, on_grid, read_mask
-from shoulderkit.imaging.read import VOLUME_SUFFIXES
+from shoulderkit.imaging.read import PICTURE_SUFFIXES, VOLUME_SUFFIXES
+from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.imaging.volume import Grid, Volume
 from shoulderkit.progress import Progress, portion, silent
+from shoulderkit.report.findings import Report
 from shoulderkit.structures import SIDES, Side
 
+Format = Literal["seg", "sr", "pdf"]
+_KINDS = {"seg": uid.SegmentationStorage, "sr": uid.ComprehensiveSRStorage, "pdf": uid.EncapsulatedPDFStorage}
 Algorithm = Literal["automatic", "semiautomatic", "manual"]
 _SAME_GRID_MM = 0.12  # converters round, and so do scanners
 _TILT_MM = 0.3  # by which the last slice lies beside the first
-
-
-class OffGrid(RefusedInput):
-    """Nothing shows that the mask is of this series."""
 
 
 class TiltedSeries(UserWarning):
@@ -43,31 +48,80 @@ def export(
     source: Path | str,
     out: Path | str,
     *,
+    format: Format = "seg",
     series: int | None = None,
     side: Side | None = None,
     resample: bool = False,
     algorithm: Algorithm | None = None,
     progress: Progress = silent,
 ) -> list[str]:
-    """Write a mask as the DICOM SEG file `out`, which refers to its series in `source`; return the segments' names.
+    """Write the DICOM file `out`, which joins the study of its scan in `source`; return its segments or its sides.
 
-    Its grid, and the fingerprint of its scan if it has one, tie a mask to a series and so to a patient. With
-    `resample`, any other is taken too. By default, `algorithm` follows each segment's origin.
+    The formats are `seg` for any mask, and `sr` (the numbers) and `pdf` (the summary) for a result's folder. A grid
+    and a fingerprint tie these to a series, and so to a patient; with `resample`, any other series is taken too. By
+    default, `algorithm` follows each segment's origin.
     """
-    source, out = existing(source, "The source", may_be_zip=True), Path(out)
+    if format not in get_args(Format):
+        raise RefusedInput(f"The format must be one of {', '.join(get_args(Format))}.")
     if algorithm not in (None, *get_args(Algorithm)):
         raise RefusedInput(f"The algorithm must be one of {', '.join(get_args(Algorithm))}.")
-    if source.is_file() and source.name.lower().endswith(VOLUME_SUFFIXES):
-        raise RefusedInput("The source must be the scan's DICOM files, since a DICOM SEG refers to them.")
-    if out.exists() and not (out.is_file() and is_dicom_mask(out) and _maker(out) == MAKER):
+    if format == "seg":
+        return _export_seg(mask, source, Path(out), series, side, resample, algorithm, progress)
+    if not (folder := path_of(mask)):
+        raise RefusedInput("A mask holds no numbers; give the folder that a task or `analyze` wrote.")
+    report, pdf = stored_report(existing(folder, "The result"))
+    if side and report.sides != [side]:
+        report, pdf = of_one_side(report, side), None
+    return export_document(report, source, Path(out), format, series, resample, progress, pdf)
+
+
+def export_document(
+    report: Report,
+    source: Path | str,
+    out: Path,
+    format: Format,
+    series: int | None = None,
+    resample: bool = False,
+    progress: Progress = silent,
+    pdf: bytes | None = None,
+) -> list[str]:
+    """As `export`, from a report in memory. `pdf` is its summary, if that has been made already."""
+    source = _checked_paths(source, out, format)
+    files = source_files(report, source, find_series(source, series, portion(progress, 0, 0.5)), series, resample)
+    progress(0.7, f"Writing the DICOM {format.upper()}")
+    with making_output(out.parent):
+        write_document(report, pdf, format, files, out)
+    return report.sides
+
+
+def _checked_paths(source: Path | str, out: Path, format: Format) -> Path:
+    source = existing(source, "The source", may_be_zip=True)
+    if source.is_file() and source.name.lower().endswith((*VOLUME_SUFFIXES, *PICTURE_SUFFIXES)):
+        raise RefusedInput(f"The source must be the scan's DICOM files, since a DICOM {format.upper()} refers to them.")
+    if out.exists() and not _is_ours(out, format):
         raise RefusedInput(
-            "The output exists and is not a DICOM SEG of ours, so it is never replaced; name a new file."
+            f"The output exists and is not a DICOM {format.upper()} of ours, so it is never replaced; name a new file."
         )
+    return source
+
+
+def _export_seg(
+    mask: Path | str | Segmentation,
+    source: Path | str,
+    out: Path,
+    series: int | None,
+    side: Side | None,
+    resample: bool,
+    algorithm: Algorithm | None,
+    progress: Progress,
+) -> list[str]:
+    source = _checked_paths(source, out, "seg")
     segmentation = mask if isinstance(mask, Segmentation) else read_mask(mask)
-    chosen = _series_of(segmentation, find_series(source, series, portion(progress, 0, 0.5)), series, resample)
+    listed, read = find_series(source, series, portion(progress, 0, 0.5)), lru_cache(maxsize=2)(read_series)
+    chosen = _series_of(segmentation, listed, series, resample, read)
     stack = checked_stack(chosen)
     if not isinstance(mask, Segmentation) and mask_identity(mask):
-        segmentation = read_mask(mask, stack.grid, read_series(chosen))
+        segmentation = read_mask(mask, stack.grid, read(chosen))
     if not all(name.endswith(SIDES) for name in segmentation.segments):
         from shoulderkit.pipelines.sides import name_sides
 
@@ -89,20 +143,26 @@ def export(
     return list(segments)
 
 
-def _maker(path: Path) -> str:
-    with refusing_damage("The output file"), quietly():
-        return text(read_whole(path), "Manufacturer")
+def _is_ours(path: Path, format: Format) -> bool:
+    with suppress(RefusedInput), refusing_damage("The output file"), quietly():
+        dataset = read_whole(path) if is_dicom(path) else Dataset()
+        return (text(dataset, "Manufacturer"), text(dataset, "SOPClassUID")) == (MAKER, _KINDS[format])
+    return False
 
 
-def _series_of(mask: Segmentation, listed: list[Series], number: int | None, resample: bool) -> Series:
+def _series_of(
+    mask: Segmentation, listed: list[Series], number: int | None, resample: bool, read: Callable[[Series], Scan]
+) -> Series:
     asked = [series for series in listed if number in (None, series.number)]
     on_its_grid = [series for series in asked if series.stack and _same_voxels(series.stack.grid, mask.grid)]
     tied = [segment.provenance for segment in mask.segments.values() if segment.provenance.scan]
 
-    def fits(fingerprint: str | None) -> bool:
-        return all(provenance.fits(fingerprint) for provenance in tied)
+    def fits(series: Series) -> bool:
+        with suppress(RefusedInput):  # a map beside the CT, on the same grid
+            return all(provenance.fits(read(series).fingerprint) for provenance in tied)
+        return False
 
-    matching = [series for series in on_its_grid if not tied or fits(_fingerprint(series))]
+    matching = list(filter(fits, on_its_grid))
     modalities = [series.modality for series in matching or on_its_grid or asked]
     modality = "MR" if "MR" in modalities and "CT" not in modalities else "CT"
     chosen, _ = choose_series(matching or on_its_grid or listed, modality, number)
@@ -114,12 +174,6 @@ def _series_of(mask: Segmentation, listed: list[Series], number: int | None, res
             "if it is this one's, ask to resample it."
         )
     return chosen
-
-
-def _fingerprint(series: Series) -> str | None:
-    with suppress(RefusedInput):  # a map beside the CT, on the same grid
-        return read_series(series).fingerprint
-    return None
 
 
 def _same_voxels(first: Grid, second: Grid) -> bool:

@@ -10,34 +10,46 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path
+from threading import Lock
 
 from shoulderkit import files
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import checksum, making_output, move
+from shoulderkit.imaging.limits import refusing_damage
 from shoulderkit.imaging.read import write_volume
 from shoulderkit.imaging.seg_nrrd import read_segmentation, stored_origins, write_segmentation
 from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.imaging.surface_files import write_stl
 from shoulderkit.pipelines import TASKS
-from shoulderkit.records import write_json
+from shoulderkit.pipelines.analysis import Analysis, parse_folder_name
+from shoulderkit.records import FORMAT, require_known_format, write_json
+from shoulderkit.report.findings import Report
 from shoulderkit.report.markup import GENERATOR
+from shoulderkit.report.page import render_report
+from shoulderkit.report.pdf import render_pdf
+from shoulderkit.report.rows import Content
+from shoulderkit.report.summary import plain_text
 from shoulderkit.result import Result
 from shoulderkit.structures import SIDES, STRUCTURES
 
 RESULT = "result.json"
 SEGMENTATION = "segmentation.seg.nrrd"
 REPORT = "report.html"
+SUMMARY_PDF, SUMMARY_TEXT = "summary.pdf", "summary.txt"
+ANALYSIS = "analysis.json"
 RESOLVED = "synthetic_super_resolved.nrrd"
+_NEVER_READ = (RESULT, ANALYSIS, REPORT, SUMMARY_PDF, SUMMARY_TEXT)
 _LEDGER = ".shoulderkit.json"
 _PREVIOUS = "previous-"
 _STAGING = ".shoulderkit-partial-"
+Writers = dict[str, Callable[[Path], object]]  # by file name
 _MESHES = [f"{structure}_{side}.stl" for structure in STRUCTURES for side in SIDES]
 
 
@@ -62,16 +74,76 @@ def prepare_output(folder: Path | str, inputs: Iterable[Path | str | None] = ())
         ledger = _read_ledger(folder)
         ledger.inputs = _given_files(folder, [Path(path) for path in inputs if path is not None])
         _set_aside(folder, ledger)
-    _require_free(folder, [SEGMENTATION, RESULT, REPORT, *_MESHES], ledger)
+    _require_free(folder, [SEGMENTATION, RESULT, REPORT, SUMMARY_PDF, SUMMARY_TEXT, *_MESHES], ledger)
+
+
+def prepare_analysis_output(folder: Path | str, inputs: Sequence[Path | None] = ()) -> None:
+    """As `prepare_output`, also for the tasks' subfolders: the next patient may not have all the last one's scans."""
+    prepare_output(folder, inputs)
+    for subfolder in Path(folder).iterdir():
+        if parse_folder_name(subfolder.name) and any((subfolder / name).is_file() for name in (RESULT, _LEDGER)):
+            prepare_output(subfolder, inputs)
 
 
 def write_result(result: Result, folder: Path | str, report: bool = True) -> None:
     """Write every file, result.json last, or none of them."""
+    writers = _report_writers(Report([TASKS[result.task].findings(result)])) if report else {}
+    if result.resolved is not None:
+        writers[RESOLVED] = partial(write_volume, result.resolved)
+    writers |= {f"{name}.stl": partial(write_stl, surface) for name, surface in result.surfaces.items()}
+    writers[RESULT] = _json_writer(result.to_json())
+    _write_files(Path(folder), writers, result.segmentation, result.task)
+
+
+def write_analysis(
+    analysis: Analysis, folder: Path | str, report: bool = True, inputs: Sequence[Path | None] = ()
+) -> None:
+    """A subfolder for each result; then the report, the first scan's masks and, last, analysis.json."""
     folder = Path(folder)
+    for name, result in analysis.results.items():
+        prepare_output(folder / name, inputs)
+        write_result(result, folder / name, report=False)
+    first = next(iter(analysis.results.values()))
+    masks = [result.segmentation for result in analysis.results.values() if result.scan is first.scan]
+    scans = [result.scan and result.scan.fingerprint for result in analysis.results.values()]
+    content = {"format": FORMAT, "results": [*analysis.results], "scans": scans, "refusals": analysis.refusals}
+    writers = _report_writers(analysis.report()) if report else {}
+    _write_files(folder, writers | {ANALYSIS: _json_writer(content)}, masks[-1], "analyze")
+
+
+def read_results(folder: Path) -> tuple[dict[str, Content], dict[str, str]]:
+    """The content of each result.json that belongs to an output folder, and its refusals, as `Analysis` names them."""
+    if not any((folder / name).is_file() for name in (ANALYSIS, RESULT)):
+        raise RefusedInput(f"There is no {RESULT} or {ANALYSIS}; give the folder that a task or `analyze` wrote.")
+    with refusing_damage("The result"):
+        if (folder / RESULT).is_file():
+            content = _stored_result(folder)
+            return {content["task"]: content}, {}
+        index = json.loads((folder / ANALYSIS).read_bytes())
+        require_known_format(index["format"], "The analysis")
+        results = {name: _stored_result(folder / name) for name in index["results"] if parse_folder_name(name)}
+        if [content.get("scan", {}).get("fingerprint") for content in results.values()] != index["scans"]:
+            raise RefusedInput("A task's subfolder has since been used for another scan; run `analyze` again.")
+        return results, index["refusals"]
+
+
+def _stored_result(folder: Path) -> Content:
+    content = json.loads((folder / RESULT).read_bytes())
+    require_known_format(content["format"], "The result")
+    if "scan" in content and "fingerprint" not in content["scan"] and (folder / SEGMENTATION).is_file():
+        # Up to 0.4.0, only the masks recorded it.
+        segments = read_segmentation(folder / SEGMENTATION).segments.values()
+        content["scan"]["fingerprint"] = next((segment.provenance.scan for segment in segments), None) or ""
+    return content
+
+
+def _write_files(folder: Path, writers: Writers, mask: Segmentation | None, command: str) -> None:
+    """The last of `writers` is the one that says that the others are whole."""
     folder.mkdir(parents=True, exist_ok=True)
     ledger = _read_ledger(folder)
     _set_aside(folder, ledger)
-    writers = _writers(result, folder, report, ledger.inputs)
+    writers = _mask_writers(mask, folder, ledger.inputs, command) | writers
+    writers = {name: writer for name, writer in writers.items() if name not in ledger.inputs}
     _require_free(folder, writers, ledger)
     with _staging(folder) as staging:
 
@@ -89,8 +161,8 @@ def write_result(result: Result, folder: Path | str, report: bool = True) -> Non
             for name in writers:
                 (folder / name).unlink(missing_ok=True)
             raise
-    if SEGMENTATION in ledger.inputs and result.segmentation and not is_edited(folder, SEGMENTATION):
-        checksums |= _store_confirmation(folder / SEGMENTATION, result.segmentation)
+    if SEGMENTATION in ledger.inputs and mask and not is_edited(folder, SEGMENTATION):
+        checksums |= _store_confirmation(folder / SEGMENTATION, mask)
     for name in ledger.set_aside:
         _discard(folder / name, folder)
     _write_ledger(folder, _Ledger(ledger.written | checksums))
@@ -112,29 +184,36 @@ def _staging(folder: Path) -> Iterator[Path]:
         shutil.rmtree(path, ignore_errors=True)
 
 
-def _writers(result: Result, folder: Path, report: bool, inputs: list[str]) -> dict[str, Callable[[Path], object]]:
-    """The slowest first, and result.json last."""
-    writers: dict[str, Callable[[Path], object]] = {}
-    if report:
-        writers[REPORT] = lambda path: path.write_text(
-            TASKS[result.task].report(result), encoding="utf-8", errors="replace"
-        )
-    if result.segmentation is not None:
-        if SEGMENTATION not in inputs:
-            writers[SEGMENTATION] = partial(write_segmentation, result.segmentation)
-        elif result.segmentation.segments.keys() - read_segmentation(folder / SEGMENTATION).segments.keys():
-            writers[f"segmentation.{result.task}.seg.nrrd"] = partial(write_segmentation, result.segmentation)
-    if result.resolved is not None:
-        writers[RESOLVED] = partial(write_volume, result.resolved)
-    writers |= {f"{name}.stl": partial(write_stl, surface) for name, surface in result.surfaces.items()}
-    content = json.dumps(result.to_json(), indent=2, allow_nan=False, default=lambda number: number.tolist())
-    writers[RESULT] = lambda path: path.write_text(content + "\n", encoding="utf-8")
-    return {name: writer for name, writer in writers.items() if name not in inputs}
+def _mask_writers(mask: Segmentation | None, folder: Path, inputs: list[str], command: str) -> Writers:
+    if mask is None:
+        return {}
+    if SEGMENTATION not in inputs:
+        return {SEGMENTATION: partial(write_segmentation, mask)}
+    has_more = mask.segments.keys() - read_segmentation(folder / SEGMENTATION).segments.keys()
+    return {f"segmentation.{command}.seg.nrrd": partial(write_segmentation, mask)} if has_more else {}
+
+
+def _report_writers(report: Report) -> Writers:
+    """They share the report's pictures, which the first of them draws."""
+    drawing = Lock()
+
+    def write(render: Callable[[Report], str | bytes], path: Path) -> None:
+        with drawing:
+            content = render(report)
+        path.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+
+    renderers = {REPORT: render_report, SUMMARY_PDF: render_pdf, SUMMARY_TEXT: plain_text}
+    return {name: partial(write, render) for name, render in renderers.items()}
+
+
+def _json_writer(content: Mapping[str, object]) -> Callable[[Path], object]:
+    text = json.dumps(content, indent=2, allow_nan=False, default=lambda number: number.tolist())
+    return lambda path: path.write_text(text + "\n", encoding="utf-8")
 
 
 def _given_files(folder: Path, inputs: list[Path]) -> list[str]:
     """The names of the folder's own files that the run will read."""
-    present = [file for file in folder.iterdir() if file.is_file() and file.name not in (RESULT, REPORT)]
+    present = [file for file in folder.iterdir() if file.is_file() and file.name not in _NEVER_READ]
     read = list(filter(os.path.isfile, inputs))  # which, unlike Path's, does not raise for a path that is out of reach
     for place, path in enumerate(inputs):
         if present and os.path.isdir(path) and path.samefile(folder):  # noqa: PTH112
@@ -161,8 +240,8 @@ def _store_confirmation(path: Path, mask: Segmentation) -> dict[str, str]:
 
 
 def _our_files(folder: Path, ledger: _Ledger) -> dict[str, str]:
-    """With their checksums. The first two say themselves whose they are, even where the ledger was not copied."""
-    signs = {RESULT: b'"shoulders"', REPORT: GENERATOR.encode()}
+    """With their checksums. The first three say themselves whose they are, even where the ledger was not copied."""
+    signs = {RESULT: b'"shoulders"', ANALYSIS: b'"refusals"', REPORT: GENERATOR.encode()}
     present = [name for name in {**signs, **ledger.written} if name not in ledger.inputs and (folder / name).is_file()]
     checksums = {name: checksum(folder / name) for name in present}
     return {

@@ -35,7 +35,7 @@ def run_task(
     """
     task = TASKS[name]
     if out is not None:
-        prepare_output(out, [files.path, *_mask_files(task, mask), *map(path_of, other_inputs)])
+        prepare_output(out, [files.path, *mask_files_of(task, mask), *map(path_of, other_inputs)])
     inputs = files.load(task, mask, checked, portion(progress, 0, 0.15))
     result = inputs.measure(task, options, portion(progress, 0.15, 0.85), **arguments())
     if out is not None:
@@ -44,7 +44,7 @@ def run_task(
     return result
 
 
-def _mask_files(task: Task, mask: MaskSource | None) -> list[Path]:
+def mask_files_of(task: Task, mask: MaskSource | None) -> list[Path]:
     if not (path := path_of(mask)):
         return []
     with suppress(RefusedInput):  # reading it will say why, once no earlier result is left looking current

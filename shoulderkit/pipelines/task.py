@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from shoulderkit.pipelines.batch import Batch
     from shoulderkit.pipelines.labelling import Labelling
     from shoulderkit.pipelines.loading import Loader
+    from shoulderkit.report.findings import Findings
+    from shoulderkit.report.rows import Content
     from shoulderkit.report.views import Figures
     from shoulderkit.result import Result
     from shoulderkit.vocabulary import Vocabulary
@@ -45,6 +47,7 @@ class Task:
     predicts_with: tuple[str, ...] = ()  # the models that a given mask makes needless
     measures_with: tuple[str, ...] = ()  # the others
     needs_scan: bool = True  # else a mask or meshes will do
+    only_with: str | None = None  # the option without which `analyze` leaves it out
     training_columns: tuple[str, ...] = ("scan",)  # of which each row of a training table fills at least one
 
     @property
@@ -84,11 +87,22 @@ class Task:
     def figures(self, result: Result) -> Figures:
         return self.part("report:Figures", default="shoulderkit.report.views:Figures")(result)
 
+    def findings(self, result: Result | Content, number: int | None = None, date: str = "") -> Findings:
+        """For a report, from a result or from its result.json. `number` tells apart several images of one kind."""
+        from shoulderkit.report.findings import Findings
+
+        content, figures = (result, None) if isinstance(result, Mapping) else (result.to_json(), self.figures(result))
+        series = content.get("scan", {}).get("series")
+        words = [self.image, number and f" {number}", series is not None and f"{',' if number else ''} series {series}"]
+        scan = "".join(filter(None, words)) if "scan" in content else "masks without a scan"
+        return Findings(self.title, self.vocabulary, content, scan, figures, date)
+
     def report(self, result: Result) -> str:
         """The content of report.html."""
+        from shoulderkit.report.findings import Report
         from shoulderkit.report.page import render_report
 
-        return render_report(result, self.title, self.vocabulary, self.figures(result))
+        return render_report(Report([self.findings(result)]))
 
     def takes(self, option: str) -> bool:
         return any(option == row.name for row in self.options)

@@ -10,12 +10,12 @@ from shoulderkit.report.slices import draw_slice
 from shoulderkit.result import Construction, Patch, Result
 from shoulderkit.structures import colour_of
 
-_BONE = (226, 216, 196)  # neutral, so that colour means something
+BONE = (226, 216, 196)  # neutral, so that colour means something
 _DETAIL_MM, _PIXELS = 0.9, 420
 
 
 def construction_figures(result: Result, constructions: Iterable[Construction]) -> list[Figure]:
-    bone = cache(lambda name: Body.painted(result.surfaces[name], _BONE, _DETAIL_MM))
+    bone = cache(lambda name: Body.painted(result.surfaces[name], BONE, _DETAIL_MM))
     figures = []
     for shown in constructions:
         camera = Camera.looking(shown.along, shown.up, shown.centre, shown.width, _PIXELS)

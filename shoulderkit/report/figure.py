@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from PIL import Image
@@ -30,8 +31,9 @@ class Figure:
     marks: Sequence[Mark] = ()
     oriented: bool = True  # False where the coordinates may not be a patient's
     scaled: bool = True  # and where they may not be millimetres
+    stamp: str = ""  # a warning that must stay with the picture
 
-    @property
+    @cached_property
     def jpeg(self) -> bytes:
         Image.fromarray(self.image).save(file := io.BytesIO(), "JPEG", quality=88, subsampling=0)
         return file.getvalue()

@@ -1,100 +1,61 @@
-"""What report.html shows of a result. page.html lays it out."""
+"""report.html: the summaries, each with its 3D view, and then the details. page.html lays it out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from math import ceil
 
-from shoulderkit.imaging.radiograph import Radiograph
-from shoulderkit.report.curves import Plot
-from shoulderkit.report.figure import Figure
+from shoulderkit.report.details import details
+from shoulderkit.report.findings import Report
 from shoulderkit.report.markup import render
-from shoulderkit.report.views import Figures
-from shoulderkit.result import SIMULATION, Result, Scale, Shoulder
+from shoulderkit.report.scenes import scenes_of
+from shoulderkit.report.summary import DISCLAIMER, PICTURES_IN_ROW, Summary, plain_text, summaries
+from shoulderkit.result import SIMULATION
 from shoulderkit.runtime.threads import one_blas_thread
-from shoulderkit.structures import colour_of
-from shoulderkit.vocabulary import Vocabulary
 
-
-@dataclass(frozen=True)
-class _Card:
-    """A picture with the numbers that it explains."""
-
-    figure: Figure
-    numbers: Sequence[str] = ()
-    scales: Sequence[Scale] = ()
-    captioned: bool = True
+# A printed summary, in lines of its table. The page is the shorter of A4 and Letter.
+_PAGE_LINES, _HEADER_LINES, _PICTURE_LINES = 52, 7, 12
+_LETTERS_IN_LINE = 115
 
 
 @one_blas_thread()
-def render_report(result: Result, title: str, words: Vocabulary, figures: Figures) -> str:
+def render_report(report: Report) -> str:
+    shoulders = [
+        {
+            "summary": summary,
+            "print_zoom": _print_zoom(summary),
+            "scenes": scenes_of(report.findings_of(summary.side), summary.side),
+            "details": details(report.findings_of(summary.side), summary.side),
+        }
+        for summary in summaries(report)
+    ]
     return render(
         "report/page.html",
-        heading=title,
-        result=result,
-        words=words,
-        facts=_facts(result),
-        sections=[_section(result, side, words, figures) for side in result.shoulders],
-        notes=_notes(result),
+        report=report,
+        shoulders=shoulders,
+        text=plain_text(report),
+        notes=_notes(report),
+        disclaimer=DISCLAIMER,
         simulation=SIMULATION,
     )
 
 
-def _facts(result: Result) -> dict[str, str]:
-    facts = {"Case": result.case} if result.case else {}
-    if result.scan is not None:
-        grid = result.scan.volume.grid
-        if result.scan.series_number is not None:
-            facts["Series"] = str(result.scan.series_number)
-        axes = 2 if grid.shape[0] == 1 else 3
-        facts["Size"] = " × ".join(str(n) for n in grid.shape[::-1][:axes])
-        steps = " × ".join(f"{step:.3g}" for step in grid.spacing[::-1][:axes]) + " mm"
-        if axes == 3:
-            facts["Voxel"] = steps
-        elif isinstance(result.scan, Radiograph) and result.scan.calibration:
-            facts["Pixel"] = f"{steps} at the {result.scan.calibration}"
-    return facts
+def _print_zoom(summary: Summary) -> float:
+    """What keeps a long summary on one page, which CSS alone cannot."""
+    table = sum(len(block.lines) + 1.5 for block in summary.blocks)
+    lines = [
+        *(line for flags in summary.checks.values() for line in ("", *flags)),
+        *map(" ".join, summary.remarks.values()),
+    ]
+    remarks = sum(len(line) // _LETTERS_IN_LINE + 1.1 for line in lines)
+    pictures = _PICTURE_LINES * ceil(len(summary.cards) / PICTURES_IN_ROW)
+    return round(min(1, _PAGE_LINES / (_HEADER_LINES + table + remarks + pictures)), 2)
 
 
-def _section(result: Result, side: str, words: Vocabulary, figures: Figures) -> dict[str, Any]:
-    shoulder, constructions = result.shoulders[side].shown(), list(result.constructions.get(side, {}).values())
-    pictures, cards = figures.constructions(constructions), []
-    for construction, picture in zip(constructions, pictures, strict=False):
-        numbers = [name for name in construction.explains if name in shoulder.measurements]
-        scales = [patch.scale for patch in construction.patches if patch.scale]
-        cards.append(_Card(picture, numbers, scales, captioned=list(map(words.label, numbers)) != [picture.caption]))
-    explained = {name for card in cards for name in card.numbers}
-    warnings: list[str] = list(shoulder.warnings)
-    if shoulder.manual:
-        warnings.append(f"placed by hand: {', '.join(words.label(name).lower() for name in shoulder.manual)}")
-    return {
-        "side": side,
-        "shoulder": shoulder,
-        "legend": {name: colour_of(name) for name in figures.legend(side)},
-        "warnings": warnings,
-        "cards": cards + [_Card(picture) for picture in pictures[len(constructions) :]],
-        "other_numbers": [name for name in shoulder.measurements if name not in explained],
-        "absences": _absences(words, shoulder),
-        "slices": figures.slices(side),
-        "plots": [Plot(curve) for curve in result.curves.get(side, ())],
-        "surfaces": figures.surfaces(side),
-        "features": [(tag, f"{value:.4g}") for tag, value in shoulder.features.items()],
-    }
-
-
-def _absences(words: Vocabulary, shoulder: Shoulder) -> list[str]:
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in shoulder.missing.items():
-        by_reason.setdefault(reason.rstrip("."), []).append(words.label(name))
-    sentences = []
-    for reason, (first, *others) in by_reason.items():
-        names = ", ".join([first, *(label[0].lower() + label[1:] for label in others)])
-        sentences.append(f"{names} {'were' if others else 'was'} not measured: {reason}.")
-    return sentences
-
-
-def _notes(result: Result) -> list[str]:
-    notes = list(dict.fromkeys(filter(None, [result.scan.choice if result.scan else None, *result.notes])))
-    for name, model in result.models.items():
-        details = ", ".join(f"{key} {value[:12] if key == 'sha256' else value}" for key, value in model.items())
-        notes.append(f"Model {name}: {details}.")
-    return notes
+def _notes(report: Report) -> list[str]:
+    notes, models = [], {}
+    for findings in report.findings:
+        scan = findings.figures.result.scan if findings.figures else None
+        notes += filter(None, [scan and scan.choice, *findings.content["notes"]])
+        models |= findings.content["models"]
+    for name, model in models.items():
+        facts = ", ".join(f"{key} {value[:12] if key == 'sha256' else value}" for key, value in model.items())
+        notes.append(f"Model {name}: {facts}.")
+    return list(dict.fromkeys(notes))

@@ -9,6 +9,7 @@ from shoulderkit.vocabulary import Vocabulary
 
 CHECK, FOOTNOTES, NOT_MEASURED, NOTES = "Check", "Footnotes", "Not measured", "Notes"
 SIMULATED = "This is a simulated scan, not a patient."
+SIGNS = {UNUSUAL_MARK: "Outside the published range.", MOVED_MARK: "Rests on a landmark placed by hand."}
 
 
 def remarks(
@@ -31,18 +32,22 @@ def remarks(
     def of(sides: list[str]) -> str:
         return "" if set(sides) == set(shoulders) else f" ({sides[0]})"
 
-    cells = [row.cells[side] for row in table for side in shoulders]
     sections = {
         CHECK: [f"{flag}{of(sides)}." for flag, sides in sorted(warnings.items())],
         FOOTNOTES: [
-            *([f"{UNUSUAL_MARK} Outside the published range."] if any(cell.is_unusual for cell in cells) else []),
-            *([f"{MOVED_MARK} Rests on a landmark placed by hand."] if any(cell.is_moved for cell in cells) else []),
+            *legend(table, shoulders),
             *(f"{flag}{of(sides)}." for flag, sides in sorted(footnotes.items())),
         ],
         NOT_MEASURED: [f"{names}{of(sides)}: {why.rstrip('.')}." for (names, why), sides in reasons.items()],
         NOTES: [*([SIMULATED] if content.get("scan", {}).get("simulated") else []), *content["notes"]],
     }
     return {heading: lines for heading, lines in sections.items() if lines}
+
+
+def legend(table: Sequence[Row], sides: Iterable[str]) -> list[str]:
+    """What the signs beside those sides' numbers mean."""
+    signs = "".join(row.cells[side].signs for side in sides for row in table)
+    return [f"{sign} {meaning}" for sign, meaning in SIGNS.items() if sign in signs]
 
 
 def origins(by_segment: Iterable[tuple[str, str]]) -> str:

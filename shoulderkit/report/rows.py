@@ -21,11 +21,18 @@ class Cell:
     is_unusual: bool = False  # outside its published range
     is_moved: bool = False  # it rests on a landmark that the user placed
 
+    @property
+    def is_given(self) -> bool:
+        return self.text not in ("", ABSENT)
+
+    @property
+    def signs(self) -> str:
+        return (UNUSUAL_MARK if self.is_unusual else "") + (MOVED_MARK if self.is_moved else "")
+
     def marks(self, letters: Mapping[str, str]) -> str:
         """What stands beside the text, such as `*[a,c]`."""
-        signs = {UNUSUAL_MARK: self.is_unusual, MOVED_MARK: self.is_moved}
         flags = ",".join(sorted(letters.get(flag, "") for flag in self.flags))
-        return "".join(sign for sign, applies in signs.items() if applies) + (flags and f"[{flags}]")
+        return self.signs + (flags and f"[{flags}]")
 
 
 @dataclass(frozen=True)
@@ -53,8 +60,8 @@ def rows(content: Content, words: Vocabulary) -> list[Row]:
         *(_row(content, words, name, is_grade=True) for name in grades if name not in words.bands),
         *(_row(content, words, name, is_grade=False) for name in numbers),
     ]
-    groups = [*map(upper_first, words.groups), OTHER]
-    table.sort(key=lambda row: (0, words.deciding.index(row.name)) if row.is_deciding else (1, groups.index(row.group)))
+    deciding = sorted((row for row in table if row.is_deciding), key=lambda row: words.deciding.index(row.name))
+    table = deciding + [row for members in grouped(table, words).values() for row in members if not row.is_deciding]
     return [_moved_row(content, words), *table] if any(shoulder.get("manual") for shoulder in shoulders) else table
 
 
@@ -64,11 +71,12 @@ def opening_rows(table: list[Row]) -> list[Row]:
     return deciding if any(row.name != MOVED for row in deciding) else table
 
 
-def grouped(table: Iterable[Row]) -> dict[str, list[Row]]:
-    groups: dict[str, list[Row]] = {}
+def grouped(table: Iterable[Row], words: Vocabulary) -> dict[str, list[Row]]:
+    """By heading, in the vocabulary's order."""
+    groups: dict[str, list[Row]] = {heading: [] for heading in (*map(upper_first, words.groups), OTHER)}
     for row in table:
-        groups.setdefault(row.group, []).append(row)
-    return groups
+        groups[row.group].append(row)
+    return {heading: members for heading, members in groups.items() if members}
 
 
 def letters(table: Iterable[Row]) -> dict[str, str]:

@@ -24,13 +24,23 @@ class Body:
     colours: np.ndarray  # RGB from 0 to 255, for each vertex
 
     @classmethod
-    def painted(cls, surface: Surface, colour: ArrayLike, detail: float = 0.0) -> Body:
-        """One colour, or one for each vertex. Merging vertices within `detail` millimetres makes drawing quicker."""
+    def painted(cls, surface: Surface, colour: ArrayLike, detail: float = 0.0, keep_blades: bool = False) -> Body:
+        """One colour, or one for each vertex. Merging vertices within `detail` millimetres makes drawing quicker.
+
+        With `keep_blades`, the two sides of a thin blade are not merged, so that each keeps its normals.
+        """
         colours = np.broadcast_to(np.asarray(colour, np.float32), surface.vertices.shape)
         if not detail or not len(surface.faces):
             return cls(surface, colours)
         cells = np.floor(surface.vertices.T / detail).astype(np.int64)
-        cluster = np.unique((cells[0] << 42) + (cells[1] << 21) + cells[2], return_inverse=True)[1]
+        keys = (cells[0] << 42) + (cells[1] << 21) + cells[2]
+        cluster = np.unique(keys, return_inverse=True)[1]
+        if keep_blades:
+            normals = _normals(np.ascontiguousarray(surface.vertices.T), np.ascontiguousarray(surface.faces.T))
+            member = np.empty(cluster.max() + 1, int)
+            member[cluster] = np.arange(len(cluster))
+            is_opposite = (normals * normals.take(member[cluster], axis=1)).sum(axis=0) < 0
+            cluster = np.unique(2 * cluster + is_opposite, return_inverse=True)[1]
         a, b, c = corners = cluster.take(surface.faces.T)
         faces = corners[:, (a != b) & (b != c) & (c != a)].T
         sizes = np.bincount(cluster)
@@ -64,10 +74,14 @@ def _facing(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.nda
     """The faces that look at the viewer, and normals from those alone: a blade's two sides may share vertices."""
     y, x = vertices[1].take(faces), vertices[2].take(faces)
     faces = faces.compress((y[1] - y[0]) * (x[2] - x[0]) > (y[2] - y[0]) * (x[1] - x[0]), axis=1)
+    return faces, _normals(vertices, faces)
+
+
+def _normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     first, second, third = (vertices.take(corner, axis=1) for corner in faces)
     outwards = np.cross(third - first, second - first, axis=0)  # (depth, row, column) is left-handed
     normals = np.array([np.bincount(faces.ravel(), np.tile(part, 3), vertices.shape[1]) for part in outwards])
-    return faces, normals / (np.linalg.norm(normals, axis=0) + 1e-12)
+    return normals / (np.linalg.norm(normals, axis=0) + 1e-12)
 
 
 def _lit(colours: np.ndarray, normals: np.ndarray) -> np.ndarray:

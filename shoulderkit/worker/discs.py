@@ -1,7 +1,6 @@
 """The jobs behind "Open CD or folder", which also takes a zip archive."""
 
 import pickle
-import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -57,11 +56,9 @@ def _radiographs(path: Path, progress: Progress) -> list[SeriesEntry]:
 
 
 def _entry(series: Series, usable: bool, best: bool) -> SeriesEntry:
-    name = " ".join(series.patient_name.replace("^", " ").split()) or "Unnamed patient"
-    date = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", series.study_date) or "Undated study"
     return SeriesEntry(
-        patient=f"{name} (ID {series.patient_id})" if series.patient_id else name,
-        study=f"{date} {series.study_description}".strip(),
+        patient=series.patient_label,
+        study=f"{series.date_label or 'Undated study'} {series.study_description}".strip(),
         description=series.description,
         number=series.number,
         detail=series.summary.partition("(")[2].removesuffix(")"),

@@ -82,7 +82,8 @@ def export_seg(
     grid: Grid, loaded_affine: np.ndarray, drawn: list[Drawn], progress: Progress, **options: Any
 ) -> list[str] | None:
     """The export's warnings, or None if the masks are not the series'. `loaded_affine` is before any transform."""
-    from shoulderkit.commands.export import OffGrid, export
+    from shoulderkit.commands.documents import OffGrid
+    from shoulderkit.commands.export import export
 
     mask = replace(load_mask(drawn, grid), grid=Grid(grid.shape, loaded_affine))
     try:

@@ -15,7 +15,7 @@ from shoulderkit.errors import RefusedInput
 from shoulderkit.progress import Progress, silent
 from shoulderkit.runtime.nvidia import TORCH_INDEX, GpuUnusable, choose_torch_build
 
-BASE_SIZE = "about 150 MB to download and 450 MB on disk"
+BASE_SIZE = "about 180 MB to download and 530 MB on disk"
 GPU_SIZE = "about 3 GB to download and up to 7 GB on disk"
 _BUNDLED = {"numpy", "pillow", "pydicom", "scipy", "simpleitk", "vtk"}  # some of Slicer's builds have no metadata
 _PROJECT = Path(__file__).resolve().parents[2] / "pyproject.toml"

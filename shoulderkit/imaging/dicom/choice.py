@@ -46,10 +46,10 @@ def choose_series(
         raise RefusedInput(
             "No readable DICOM image was found; give a zip archive, or a NIfTI, NRRD or MHA file, itself."
         )
-    _require_one(listed, "patient", lambda series: series.patient, "give the folder of one of them")
+    require_one_patient(listed)
     asked = [series for series in listed if number in (None, series.number)]
     if not asked:
-        raise RefusedInput(f"There is no series {number}, only {_listing(listed)}.")
+        raise RefusedInput(f"There is no series {number}, only {listing(listed)}.")
     usable = [series for series in asked if series.modality == modality and series.stack]
     if not usable:
         raise RefusedInput(unusable(asked, modality))
@@ -141,7 +141,7 @@ def _best_mri(usable: Sequence[Series]) -> tuple[Series, str]:
 
 
 def _chose(best: Series, usable: Sequence[Series], reason: str) -> str:
-    return f"Chose {best.summary} over {_listing([series for series in usable if series is not best])}: {reason}."
+    return f"Chose {best.summary} over {listing([series for series in usable if series is not best])}: {reason}."
 
 
 def _says(series: Series, words: re.Pattern[str]) -> bool:
@@ -164,7 +164,7 @@ def unusable(listed: Sequence[Series], modality: str) -> str:
     for series in same:
         if (stack := largest_stack(series.frames)) and count_askew(series.frames, stack) >= MIN_SLICES:
             return NOT_PARALLEL
-    return f"The input is not a 3D scan: there are fewer than {MIN_SLICES} parallel slices in {_listing(same)}."
+    return f"The input is not a 3D scan: there are fewer than {MIN_SLICES} parallel slices in {listing(same)}."
 
 
 def _coverage(series: Series) -> float:
@@ -189,15 +189,19 @@ def _thickness(series: Series) -> float:
     return series.stack.thickness
 
 
+def require_one_patient(listed: Sequence[Series]) -> None:
+    _require_one(listed, "patient", lambda series: series.patient, "give the folder of one of them")
+
+
 def _require_one(listed: Sequence[Series], kind: str, key: Callable[[Series], Hashable], remedy: str) -> None:
     groups = [[series for series in listed if key(series) == value] for value in dict.fromkeys(map(key, listed))]
     if len(groups) > 1:
         # Numbered, not named: messages end up in logs and tables.
-        listing = "; ".join(f"{kind} {n} with {_listing(group)}" for n, group in enumerate(groups[:_LISTED], 1))
+        groups_listed = "; ".join(f"{kind} {n} with {listing(group)}" for n, group in enumerate(groups[:_LISTED], 1))
         plural = "studies" if kind == "study" else f"{kind}s"
-        raise RefusedInput(f"The folder holds {len(groups)} {plural}, so {remedy}: {listing}.")
+        raise RefusedInput(f"The folder holds {len(groups)} {plural}, so {remedy}: {groups_listed}.")
 
 
-def _listing(listed: Sequence[Series]) -> str:
+def listing(listed: Sequence[Series]) -> str:
     more = f" and {len(listed) - _LISTED} more" if len(listed) > _LISTED else ""
     return ", ".join(series.summary for series in listed[:_LISTED]) + more

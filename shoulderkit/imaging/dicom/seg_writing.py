@@ -1,41 +1,25 @@
-"""DICOM SEG for the hospital's archive: one binary frame for each segment and plane of the scan's grid.
+"""DICOM SEG for the hospital's archive: one binary frame for each segment and plane of the scan's grid."""
 
-highdicom rejects or copies whatever is wrong in a source's header, and may log the patient's name. So it is given
-clean stand-ins for the slices, and the patient and the references to the real slices are put in afterwards.
-"""
-
-import re
 from collections import defaultdict
-from contextlib import suppress
-from datetime import date
-from io import BytesIO
 from pathlib import Path
-from typing import Any
 
 import highdicom
 import numpy as np
-import pydicom
 from pydicom import Dataset, uid
 from pydicom.sr.coding import Code
 
 from shoulderkit import __version__
-from shoulderkit.errors import RefusedInput
-from shoulderkit.files import replacing
 from shoulderkit.imaging.dicom.archive import File
-from shoulderkit.imaging.dicom.headers import Frame, modality_of, quietly, series_number, text
+from shoulderkit.imaging.dicom.derived import NOBODY, item, new_series, reference_to, save_in_study, source_header
+from shoulderkit.imaging.dicom.headers import Frame, modality_of, quietly, text
 from shoulderkit.imaging.dicom.seg_reading import MAKER, PRIVATE_GROUP
 from shoulderkit.imaging.dicom.stack import Stack
-from shoulderkit.imaging.limits import refusing_damage
 from shoulderkit.imaging.segmentation import Segment, Segmentation
 from shoulderkit.imaging.slices import ROUNDING_MM
 from shoulderkit.structures import SIDE_CODES, STRUCTURES, colour_of, split_name
 
-_SERIES_NUMBER = 1000  # added to the source's
-_MAY_BE_EMPTY = "PatientID PatientName PatientBirthDate PatientSex AccessionNumber StudyID StudyDate StudyTime"
-_REFERRED_TO = ("StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID")
+_SERIES_OFFSET = 1000
 _SINGLE_FRAME_CLASSES = (uid.CTImageStorage, uid.MRImageStorage)  # by DICOM's rules, which some files break
-_PATIENT_AND_STUDY_GROUPS = (0x0008, 0x0010, 0x0012, 0x0020, 0x0032, 0x0038)
-_TIME = re.compile(r"([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?")
 
 
 def write_seg(segmentation: Segmentation, stack: Stack, path: Path, algorithm: str | None = None) -> None:
@@ -45,7 +29,7 @@ def write_seg(segmentation: Segmentation, stack: Stack, path: Path, algorithm: s
     slices = _slices_by_plane(stack)
     with quietly():
         files = dict.fromkeys([stack.frames[0].path, *(slices[k].path for k in planes if k in slices)])
-        headers = {file: _header(file) for file in files}
+        headers = {file: source_header(file) for file in files}
         first = headers[stack.frames[0].path]
         stand_ins = [_stand_in(stack, k, first) for k in planes]
         seg = highdicom.seg.Segmentation(
@@ -53,27 +37,14 @@ def write_seg(segmentation: Segmentation, stack: Stack, path: Path, algorithm: s
             _pixels(segmentation, planes),
             "BINARY",
             [_description(n, *named, algorithm) for n, named in enumerate(segmentation.segments.items(), start=1)],
-            series_instance_uid=highdicom.UID(),
-            series_number=_SERIES_NUMBER + abs(series_number(first) or 0) % 10**9,
-            sop_instance_uid=highdicom.UID(),
-            instance_number=1,
-            manufacturer=MAKER,
-            manufacturer_model_name=MAKER,
-            software_versions=__version__,
-            device_serial_number="none",
             content_label="SHOULDER",
             content_description="Research software, not a medical device",
-            series_description="Shoulder segmentation (research)",
+            **new_series(first, _SERIES_OFFSET, "Shoulder segmentation (research)"),
         )
         _refer_to_slices(seg, stack, slices, headers)
         seg.FrameOfReferenceUID = text(first, "FrameOfReferenceUID") or seg.FrameOfReferenceUID
         seg.LossyImageCompression = "01" if text(first, "LossyImageCompression") == "01" else "00"
-        seg.SpecificCharacterSet = "ISO_IR 192"
-        with refusing_damage("The patient's or the study's header"):
-            seg.copy_patient_and_study_information(_patient_and_study(first))
-            seg.save_as(content := BytesIO())
-    with replacing(path) as partial:
-        partial.write_bytes(content.getbuffer())
+        save_in_study(seg, first, path)
 
 
 def _slices_by_plane(stack: Stack) -> dict[int, Frame]:
@@ -83,22 +54,11 @@ def _slices_by_plane(stack: Stack) -> dict[int, Frame]:
     return {round(places[n]): stack.frames[n] for n in nearest_last}
 
 
-def _header(path: File) -> Dataset:
-    with refusing_damage("A DICOM file of the series"), path.open("rb") as file:
-        dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
-        if not all(text(dataset, keyword) for keyword in _REFERRED_TO):
-            raise RefusedInput(
-                "The series lacks the study, series or image UIDs that a DICOM SEG refers to; "
-                "export it again with UIDs, which an anonymiser may replace but not remove."
-            )
-    return dataset
-
-
 def _stand_in(stack: Stack, plane: int, first: Dataset) -> Dataset:
     step = f"{stack.grid.affine[:3, 0] @ stack.normal:.8f}"
     along_row = stack.orientation[:3] / np.linalg.norm(stack.orientation[:3])
-    return _item(
-        **dict.fromkeys(_MAY_BE_EMPTY.split(), ""),
+    return item(
+        **NOBODY,
         **dict.fromkeys(["StudyInstanceUID", "SeriesInstanceUID"], "2.25.1"),
         FrameOfReferenceUID=uid.generate_uid(entropy_srcs=[text(first, "SeriesInstanceUID")]),
         SOPClassUID=uid.CTImageStorage,
@@ -116,60 +76,24 @@ def _stand_in(stack: Stack, plane: int, first: Dataset) -> Dataset:
 
 def _refer_to_slices(seg: Dataset, stack: Stack, slices: dict[int, Frame], headers: dict[File, Dataset]) -> None:
     """In place of the stand-ins."""
-
-    def reference(header: Dataset) -> Dataset:
-        return _item(**{f"Referenced{key}": text(header, key) for key in ("SOPClassUID", "SOPInstanceUID")})
-
     for groups in seg.PerFrameFunctionalGroupsSequence:
         position = np.array(groups.PlanePositionSequence[0].ImagePositionPatient, float)
         if (frame := slices.get(round(stack.grid.to_index(position)[0]))) is None:
             groups.DerivationImageSequence = []
             continue
         source = groups.DerivationImageSequence[0].SourceImageSequence[0]
-        source.update(reference(headers[frame.path]))
+        source.update(reference_to(headers[frame.path]))
         if frame.encoding.count > 1 and source.ReferencedSOPClassUID not in _SINGLE_FRAME_CLASSES:
             source.ReferencedFrameNumber = frame.index + 1
         offset = np.abs(position - frame.position).max()
         source.SpatialLocationsPreserved = "YES" if offset < ROUNDING_MM else "NO"
     series = defaultdict(list)
     for header in headers.values():
-        series[text(header, "SeriesInstanceUID")].append(reference(header))
+        series[text(header, "SeriesInstanceUID")].append(reference_to(header))
     seg.ReferencedSeriesSequence = [
-        _item(SeriesInstanceUID=key, ReferencedInstanceSequence=series[key]) for key in series
+        item(SeriesInstanceUID=key, ReferencedInstanceSequence=series[key]) for key in series
     ]
-    seg.SourceImageSequence = [reference(header) for header in headers.values()]
-
-
-def _patient_and_study(header: Dataset) -> Dataset:
-    """Decoded, so that they can be written in UTF-8, and without the dates, times and sex that DICOM does not allow."""
-    cleaned = Dataset()
-    for tag in [tag for tag in header.keys() if tag.group in _PATIENT_AND_STUDY_GROUPS]:  # noqa: SIM118
-        with suppress(ValueError):  # a weight that is no number
-            cleaned.add(header[tag])
-    for element in cleaned.iterall():
-        if element.VR == "PN" and element.VM:
-            element.value = [str(name) for name in (element.value if element.VM > 1 else [element.value])]
-        elif element.VR == "DA":
-            element.value = _valid_date(re.sub(r"[-./]", "", str(element.value)))
-        elif element.VR == "TM":
-            element.value = time if _TIME.fullmatch(time := str(element.value).replace(":", "")) else ""
-    sex = text(cleaned, "PatientSex").upper()
-    cleaned.PatientSex = {"MALE": "M", "FEMALE": "F"}.get(sex, sex if sex in ("M", "F", "O") else "")
-    return cleaned
-
-
-def _valid_date(digits: str) -> str:
-    try:
-        return date.fromisoformat(digits).isoformat().replace("-", "")
-    except ValueError:
-        return ""
-
-
-def _item(**attributes: Any) -> Dataset:
-    item = Dataset()
-    for keyword, value in attributes.items():
-        setattr(item, keyword, value)
-    return item
+    seg.SourceImageSequence = [reference_to(header) for header in headers.values()]
 
 
 def _pixels(segmentation: Segmentation, planes: range) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The image series in a folder."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -32,7 +33,9 @@ _IDENTITY = ("PatientID", "PatientName", "StudyInstanceUID", "SeriesInstanceUID"
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """Names, dates and descriptions are for a chooser on the user's screen. They go into no output and no message."""
+    """Names, dates and descriptions are for a chooser on the user's screen. They go into no message, and into an output
+    only where the user asks for that.
+    """
 
     number: int | None
     modality: str
@@ -51,6 +54,15 @@ class Series:
     @property
     def patient(self) -> tuple[str, str]:
         return self.patient_id, self.patient_name.upper().replace("^", " ").strip()
+
+    @property
+    def patient_label(self) -> str:
+        name = " ".join(self.patient_name.replace("^", " ").replace("=", " = ").split()) or "Unnamed patient"
+        return f"{name} (ID {self.patient_id})" if self.patient_id else name
+
+    @property
+    def date_label(self) -> str:
+        return re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", self.study_date)
 
     @cached_property
     def stack(self) -> Stack | None:

@@ -20,7 +20,9 @@ class Figures(views.Figures):
         assert self.result.scan
         volumes = {"Original": self.result.scan.volume, "Synthetic": self.result.resolved}
         return [
-            replace(figure, caption=f"{kind}: {figure.caption.lower()}")
+            replace(
+                figure, caption=f"{kind}: {figure.caption.lower()}", stamp="" if kind == "Original" else "SYNTHETIC"
+            )
             for kind, volume in volumes.items()
             for figure in (self.planes(side, volume, _WIDTH_MM) if volume else ())
         ]

@@ -22,7 +22,7 @@ class MuscleFigures(Figures):
         return [split_name(name)[0] for name in self.muscles(side)]
 
     def muscles(self, side: str) -> list[str]:
-        return [overlay.segment for overlay in self.result.overlays[side]]
+        return [overlay.segment for overlay in self.result.overlays.get(side, ())]
 
     def through(self, name: str, plane: str) -> Figure:
         """One of `PLANES` through a muscle's centre, with the fat."""
@@ -36,7 +36,7 @@ class MuscleFigures(Figures):
 
     def outlined(self, side: str, camera: Camera, with_fat: bool) -> np.ndarray:
         """The camera's plane, with that side's muscles."""
-        result, overlays = self.result, self.result.overlays[side]
+        result, overlays = self.result, self.result.overlays.get(side, ())
         assert result.scan and result.segmentation
         masks = [(result.segmentation.padded(name), colour_of(name)) for name in self.muscles(side)]
         fat = None

@@ -29,7 +29,7 @@ class Figures(views.Figures):
             return []
         view = JointView(self.result, constructions)
         first, *others = map(view.with_lines, constructions)
-        return [replace(first, caption=_REDACTED), *others, *filter(None, [view.with_masks()])]
+        return [replace(first, caption=f"{first.caption}. {_REDACTED}"), *others, *filter(None, [view.with_masks()])]
 
     def slices(self, side: str) -> list[Figure]:
         return []

@@ -11,6 +11,7 @@ from shoulderkit.pipelines import TASKS
 from shoulderkit.report.remarks import CHECK, remarks
 from shoulderkit.report.rows import Row, grouped, letters, opening_rows, rows
 from shoulderkit.viewer.widgets import parts
+from shoulderkit.vocabulary import Vocabulary
 
 _TEXT_WIDTH = 48  # letters; without it, a wrapped label asks for the height of a narrow column
 Chosen = Callable[[str | None, Row], None]
@@ -32,14 +33,13 @@ class Numbers:
         self.deciding.widget.enabled = self.others.widget.enabled = is_current
         if content == self._content:
             return
-        self._content, self.rows, self.sides, said = content, [], [], {}
-        if content:
-            words = TASKS[content["task"]].vocabulary
-            self.rows, self.sides = rows(content, words), list(content["shoulders"])
-            said = remarks(content, words, self.rows, letters(self.rows))
+        words = TASKS[content["task"]].vocabulary if content else Vocabulary({})
+        self._content = content
+        self.rows, self.sides = (rows(content, words), list(content["shoulders"])) if content else ([], [])
         opening, marks = opening_rows(self.rows), letters(self.rows)
+        said = remarks(content, words, self.rows, marks) if content else {}
         self.deciding.show({"": opening}, self.sides, marks)
-        self.others.show(grouped(row for row in self.rows if row not in opening), self.sides, marks)
+        self.others.show(grouped((row for row in self.rows if row not in opening), words), self.sides, marks)
         _write(self.flags, {CHECK: said.pop(CHECK, [])}, " ")
         _write(self.remarks, said, "<br>")
 

@@ -1,0 +1,127 @@
+"""The scans that a CD, a folder or a file holds."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from shoulderkit.errors import RefusedInput
+from shoulderkit.imaging.dicom import Series, choose_series, list_series, read_series
+from shoulderkit.imaging.dicom.archive import File
+from shoulderkit.imaging.dicom.choice import listing, require_one_patient
+from shoulderkit.imaging.dicom.headers import Frame
+from shoulderkit.imaging.dicom.read import checked_stack
+from shoulderkit.imaging.dicom.series import disc_of, series_in
+from shoulderkit.imaging.images import Image, ScanSource, path_of
+from shoulderkit.imaging.limits import existing
+from shoulderkit.imaging.radiograph import RADIOGRAPH
+from shoulderkit.imaging.radiograph.dicom import MODALITIES, read_dicom_radiograph
+from shoulderkit.imaging.radiograph.files import checked_radiograph
+from shoulderkit.imaging.read import PICTURE_SUFFIXES
+from shoulderkit.imaging.scan import Scan
+from shoulderkit.pipelines import TASKS
+from shoulderkit.pipelines.loading import CaseFiles
+from shoulderkit.pipelines.task import Task
+from shoulderkit.progress import Progress, silent
+
+# A task for each modality, in the order of `TASKS`, whose loader reads such scans.
+READERS = {task.modality: next(t for t in TASKS.values() if t.modality == task.modality) for task in TASKS.values()}
+
+
+class DicomScan(CaseFiles):
+    """A volume's series, or one `frame` of a series of radiographs, that has been listed already."""
+
+    def __init__(self, disc: Path, series: Series, frame: Frame | None = None, choice: str | None = None) -> None:
+        super().__init__(disc)
+        self.listed, self.frame, self._choice = series, frame, choice
+
+    @property
+    def files(self) -> list[File]:
+        frames = [self.frame] if self.frame else checked_stack(self.listed).frames
+        return [frame.path for frame in frames]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (
+            (1, *self.frame.encoding.shape) if self.frame else self.listed.stack.grid.shape if self.listed.stack else ()
+        )
+
+    def scan(self, task: Task, progress: Progress = silent) -> Scan:
+        if frame := self.frame:
+            return self._once(RADIOGRAPH, lambda: checked_radiograph(read_dicom_radiograph(frame.path)))
+        return self._once(self.listed.modality, lambda: read_series(self.listed, progress, self._choice))
+
+
+class HeldScan(NamedTuple):
+    modality: str
+    files: CaseFiles
+    header: Series | None  # where it is DICOM
+
+
+@dataclass
+class Contents:
+    scans: list[HeldScan] = field(default_factory=list)
+    unusable: dict[str, str] = field(default_factory=dict)  # why, by modality
+
+    @property
+    def main(self) -> HeldScan | None:
+        """The CT or, where there is none, the first scan. None if that one is unusable."""
+        first = next(
+            modality for modality in READERS if modality in (*self.unusable, *(s.modality for s in self.scans))
+        )
+        return next((scan for scan in self.scans if scan.modality == first), None)
+
+
+def find_scans(source: ScanSource, numbers: Collection[int] = (), progress: Progress = silent) -> Contents:
+    """Of DICOM, the best CT, the best MRI and every radiograph. Anything else is one scan."""
+    path = None if isinstance(source, Image) else existing(source, "The input", may_be_zip=True)
+    if path and (disc := disc_of(path)) and (listed := list_series(disc, progress)):
+        require_one_patient(listed)
+        return scans_on_disc(disc, listed, numbers)
+    if len(numbers) > 1:
+        raise RefusedInput("Several series can be chosen only from a folder or a zip archive of DICOM files.")
+    return _single_scan(path or source, next(iter(numbers), None))
+
+
+def scans_on_disc(disc: Path, listed: Sequence[Series], numbers: Collection[int] = ()) -> Contents:
+    """`listed` are one patient's series. Of a modality that has a series of one of the `numbers`, only those count."""
+    if unknown := set(numbers) - {series.number for series in listed}:
+        raise RefusedInput(f"There is no series {min(unknown)}, only {listing(listed)}.")
+    contents = Contents()
+    for modality, task in READERS.items():
+        candidates = [s for s in listed if s.modality in (task.loader.dicom_modalities or (modality,))]
+        if modality == RADIOGRAPH and not (candidates or contents.scans or contents.unusable):
+            candidates = [series for series in listed if series.modality in MODALITIES]  # such as a scanned film
+        candidates = [series for series in candidates if series.number in numbers] or candidates
+        if modality == RADIOGRAPH:
+            contents.scans += [HeldScan(modality, scan, scan.listed) for scan in radiographs_in(disc, candidates)]
+        elif candidates:
+            try:
+                chosen, choice = choose_series(candidates, modality)
+                contents.scans.append(HeldScan(modality, DicomScan(disc, chosen, choice=choice), chosen))
+            except RefusedInput as refusal:
+                contents.unusable[modality] = str(refusal)
+    if not (contents.scans or contents.unusable):
+        raise RefusedInput(f"There is no CT, MRI or radiograph, only {listing(listed)}.")
+    return contents
+
+
+def radiographs_in(disc: Path, listed: Sequence[Series]) -> list[DicomScan]:
+    """One for each file, since a series may hold several views."""
+    frames = {frame.path: (series, frame) for series in listed for frame in series.frames}
+    return [DicomScan(disc, series, frame) for series, frame in frames.values()]
+
+
+def _single_scan(source: ScanSource, number: int | None) -> Contents:
+    """NIfTI and the like do not say what they are, so each modality's reader is asked in turn."""
+    path = path_of(source)
+    header = next(iter(series_in([path])), None) if path and path.is_file() else None
+    tried = {}
+    for modality, task in READERS.items():
+        tried[modality] = files = CaseFiles(task.loader.scan_in(path) if path else source, number)
+        if files.holds(task):
+            return Contents([HeldScan(modality, files, header)])
+    # Reading it as what it most likely is gives the true cause.
+    is_picture = header.modality in MODALITIES if header else path and path.name.lower().endswith(PICTURE_SUFFIXES)
+    likely = RADIOGRAPH if is_picture else header.modality if header and header.modality in tried else next(iter(tried))
+    return Contents([HeldScan(likely, tried[likely], header)])
