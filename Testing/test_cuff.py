@@ -69,6 +69,8 @@ def test_the_tangent_sign_turns_as_the_muscle_sinks(expected):
     assert (expected["tangent_sign"], values["tangent_sign"]) == ("negative", "positive")
     assert expected["tangent_height"] - values["tangent_height"] == pytest.approx(8, abs=1)
     assert values["occupation_ratio"] / expected["occupation_ratio"] == pytest.approx(5 / 9, rel=0.06)
+    level = measured(*case(*cuff(supraspinatus=(-7, 27 - expected["tangent_height"] + 2, 6, 7))))[1]
+    assert codes_on(level, "tangent_sign") == {"tangent_borderline"}
 
 
 def test_a_muscle_that_fills_its_fossa_has_a_ratio_of_one():
@@ -134,7 +136,7 @@ def test_a_cut_scapula_keeps_fat_y_view_and_lateral_volume(expected):
 
 def test_a_muscle_mostly_out_of_view_has_fat_and_no_volume():
     values, shoulder = measured(*cut_at(-36))
-    assert "outside the scan" in shoulder.missing["infraspinatus_volume"]
+    assert "too little" in shoulder.missing["infraspinatus_volume"]
     assert {"infraspinatus_lean_volume", "infraspinatus_lateral_volume"} <= shoulder.missing.keys()
     assert values["infraspinatus_fatty_infiltration"] == pytest.approx(12, abs=0.5)
     assert codes_on(shoulder, "infraspinatus_fatty_infiltration") == {"infraspinatus_sliver"}
@@ -149,7 +151,7 @@ def test_a_scan_without_the_y_views_level_says_so(level):
 def test_metal_is_flagged_on_its_own_muscle_and_contrast_on_all_fat():
     values, masks = cuff()
     x, y, z = bones()[2]
-    values[masks["subscapularis_right"]] = 75
+    values[masks["subscapularis_right"] | masks["infraspinatus_right"]] = 75
     values[np.linalg.norm([x + 32, y + 40, z + 70], axis=0) < 3] = 3071
     shoulder = measured(*case(values, masks))[1]
     assert "metal_in_infraspinatus" in codes_on(shoulder, "infraspinatus_goutallier")

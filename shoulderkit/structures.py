@@ -43,7 +43,7 @@ STRUCTURES = {
         Structure("scapula", "bone", 2, "79601000", "Scapula", (86, 170, 228)),
         Structure("clavicle", "bone", 3, "51299004", "Clavicle", (104, 200, 152), ("clavicula",)),
         _muscle("deltoid", 4, "35259002", (214, 104, 110), "deltoideus"),
-        _muscle("supraspinatus", 5, "6423006", (236, 214, 92)),
+        _muscle("supraspinatus", 5, "6423006", (146, 208, 80)),
         _muscle("infraspinatus", 6, "72573008", (168, 124, 222)),  # with teres minor, which CT seldom parts from it
         _muscle("subscapularis", 7, "90588001", (72, 204, 204)),
         Structure("metal", "implant", 9, "40388003", "Implant", (226, 226, 236), brush_limit=2000),

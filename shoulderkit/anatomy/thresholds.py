@@ -64,6 +64,7 @@ BORDER_MM = 2.0  # this much of a muscle's rim mixes with what lies outside it
 # The cuff
 LATERAL_SHARE = 0.4  # of the way from the glenoid to the trigonum spinae
 Y_VIEW_SLAB_MM = 10.0
+TANGENT_MARGIN_MM = 1.5  # or half a slice
 GOUTALLIER_FAT = 15.0  # %, from which the estimate is 3-4
 
 # A muscle's checks

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from shoulderkit.anatomy import thresholds as limit
+from shoulderkit.flags import FlagType
 from shoulderkit.pipelines.bones.definitions import LATERALITY_CONFLICT, METAL
 from shoulderkit.pipelines.muscles.definitions import CONTRAST, CONTRAST_UNKNOWN, FAT_METHOD, MuscleFlags, muscle_flags
 from shoulderkit.structures import CUFF
@@ -103,7 +104,7 @@ _TANGENT_SIGN = Definition(
 def _for(muscle: str, definition: Definition) -> Definition:
     label = definition.label.format(muscle.capitalize())
     if definition.compares_sides:
-        label += ", to the other side"
+        label += " against the other side"
     group = "Infraspinatus with teres minor" if muscle == "infraspinatus" else muscle.capitalize()
     return replace(definition, label=label, group=definition.group.format(group))
 
@@ -128,9 +129,15 @@ NUMBERS = dict(sorted((_OF_CUFF | _EACH).items(), key=lambda entry: _GROUPS.inde
 GRADES = {"tangent_sign": _TANGENT_SIGN} | {f"{muscle}_goutallier": _for(muscle, _GOUTALLIER) for muscle in CUFF}
 
 MUSCLE_FLAGS = {muscle: _flags(muscle) for muscle in CUFF}
+TANGENT_BORDERLINE = FlagType(
+    "tangent_borderline",
+    "the supraspinatus ends too near the tangent for the outline to decide the sign; look at the Y view",
+    ("tangent_sign",),
+)
 FLAGS = (
     LATERALITY_CONFLICT,
     *(flag for flags in MUSCLE_FLAGS.values() for flag in flags),
+    TANGENT_BORDERLINE,
     METAL,
     CONTRAST,
     CONTRAST_UNKNOWN,

@@ -1,5 +1,7 @@
 """The pictures behind the cuff's numbers."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from shoulderkit.anatomy import thresholds as limit
@@ -15,6 +17,7 @@ Y_VIEW = "y_view"
 _TANGENT, _LEVEL = (255, 92, 92), (40, 40, 48)
 _Y_CENTRE, _Y_WIDTH = np.array([-6.0, -10.0, 0.0]), 135.0
 _UP = np.array([0.0, 0.0, 1.0])
+_OF_FAT = ("fatty_infiltration", "mean_density", "fat_against_other_side")
 _ON_Y_VIEW = tuple(name for name, entry in (GRADES | NUMBERS).items() if entry.group == GRADES["tangent_sign"].group)
 
 
@@ -27,22 +30,20 @@ def constructions(
     # The blade lies about 35° to the coronal plane.
     front = -plane.axes[0] if plane else unit(np.array([-0.7 * medial, 1, 0]))
     bones = tuple(name for name in shoulder.bones if not name.startswith("clavicle"))
-    plain = tuple(map(plain_patch, muscles))
-    fatty = tuple(fat_patch(muscle, shoulder.lean(muscle)) for muscle in muscles if muscle.densities)
+    plain, fatty = tuple(map(plain_patch, muscles)), fat_patch(shoulder)
+    lines = (_plane_line(plane),) if plane else ()
     shown = {Y_VIEW: _y_view(shoulder, view, fossa)} if view else {}
-    for name, title, along, structures in (
-        ("behind", "From behind", -front - 0.45 * _UP, CUFF[:2]),
-        ("front", "From the front", front, CUFF[2:]),
+    for name, title, along, structures, balances in (
+        ("behind", "From behind", -front - 0.45 * _UP, CUFF[:2], ()),
+        ("front", "From the front", front, CUFF[2:], ("cuff_balance", "cuff_lateral_balance")),
     ):
-        volumes = tuple(n for n in NUMBERS if n.startswith(structures) and ("volume" in n or "ratio" in n))
-        explains = (*volumes, "cuff_balance", "cuff_lateral_balance") if name == "front" else volumes
-        lines = (_plane_line(plane),) if plane else ()
-        shown[name] = Construction(title, explains, bones, middle, unit(along), _UP, 0.85 * width, lines, plain)
+        numbers = [number for number in NUMBERS if number.startswith(structures) and number not in _ON_Y_VIEW]
+        fats = tuple(number for number in numbers if number.endswith(_OF_FAT))
+        volumes = (*(number for number in numbers if number not in fats), *balances)
+        shown[name] = Construction(title, volumes, bones, middle, unit(along), _UP, 0.9 * width, lines, plain)
         if fatty:
-            fats = tuple(n for n in NUMBERS if n.startswith(structures) and n not in (*volumes, *_ON_Y_VIEW))
-            shown[f"fat_{name}"] = Construction(
-                f"Fat, {title.lower()}", fats, bones, middle, unit(along), _UP, 0.85 * width, (), fatty
-            )
+            title = f"Fat, {title.lower()}"
+            shown[f"fat_{name}"] = replace(shown[name], title=title, explains=fats, lines=(), patches=(fatty,))
     return shown
 
 

@@ -9,7 +9,7 @@ from shoulderkit.anatomy.vectors import Frame, Unmeasurable
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.pipelines.cuff import figures
-from shoulderkit.pipelines.cuff.definitions import GOUTALLIER, GRADES, MUSCLE_FLAGS, NUMBERS
+from shoulderkit.pipelines.cuff.definitions import GOUTALLIER, GRADES, MUSCLE_FLAGS, NUMBERS, TANGENT_BORDERLINE
 from shoulderkit.pipelines.cuff.goutallier import AUTOMATIC, Grades, parse_grades
 from shoulderkit.pipelines.cuff.volumes import is_mostly_out_of_view, lateral_millilitres, lateral_plane
 from shoulderkit.pipelines.cuff.y_view import Fossa, YView, area_of, find_y_view, points_of
@@ -128,16 +128,25 @@ def _y_view(shoulder: MuscledShoulder) -> YView:
     except Unmeasurable as reason:
         raise Unmeasurable(f"the level of the Y view cannot be found, since {reason}") from reason
     view = scapula.recall("Y view", lambda: find_y_view(shoulder.mask(scapula.name), geometry, scapula.fit().frame))
-    for name, muscle in shoulder.muscles.items():
-        with shoulder.measuring(*(f"{name}_{kind}" for kind in _OF_SECTION)):
-            if view.is_near(muscle.cut):
-                raise Unmeasurable(f"the {name} is cut off at the level of the Y view")
-            shoulder.put(f"{name}_area", area_of(view.section(shoulder.mask(muscle.name))))
-            density = muscle.require_densities().mean_of(view.slab_shares(muscle.voxels.cell_centres()))
-            shoulder.put(f"{name}_y_view_fat", float(fat_percent(density, shoulder.lean(muscle))))
-            is_fatty = shoulder.value(f"{name}_y_view_fat") >= limit.GOUTALLIER_FAT
-            shoulder.findings.grades[f"{name}_goutallier"] = Grade(GOUTALLIER[is_fatty], "density")
+    for muscle in shoulder.muscles.values():
+        _section(shoulder, view, muscle)
     return view
+
+
+def _section(shoulder: MuscledShoulder, view: YView, muscle: MeasuredMuscle) -> None:
+    """A section that is cut off has no area, but its fat stands unless most of the muscle is out of view."""
+    name = muscle.structure
+    area, fat, grade = (f"{name}_{kind}" for kind in _OF_SECTION)
+    with shoulder.measuring(area):
+        if muscle.is_cut_off and view.is_near(muscle.cut.points):
+            raise Unmeasurable(f"the {name} is cut off at the level of the Y view")
+        shoulder.put(area, area_of(view.section(shoulder.mask(muscle.name))))
+    with shoulder.measuring(fat, grade):
+        if area in shoulder.findings.missing and shoulder.findings.has_flag(MUSCLE_FLAGS[name].sliver):
+            raise Unmeasurable(shoulder.findings.missing[area])
+        density = muscle.require_densities().mean_of(view.slab_shares(muscle.voxels.cell_centres()))
+        shoulder.put(fat, float(fat_percent(density, shoulder.lean(muscle))))
+        shoulder.findings.grades[grade] = Grade(GOUTALLIER[shoulder.value(fat) >= limit.GOUTALLIER_FAT], "density")
 
 
 def _occupation(shoulder: MuscledShoulder, view: YView, fossa: Fossa) -> None:
@@ -148,6 +157,8 @@ def _occupation(shoulder: MuscledShoulder, view: YView, fossa: Fossa) -> None:
     if not len(heights):
         raise Unmeasurable("the supraspinatus does not reach the Y view")
     shoulder.put("tangent_height", heights.max())
+    if abs(heights.max()) < max(limit.TANGENT_MARGIN_MM, shoulder.scapula.geometry().slice_mm / 2):
+        shoulder.findings.flags.append(TANGENT_BORDERLINE())
 
 
 def _compare_sides(shoulder: MuscledShoulder, other: MuscledShoulder) -> None:
@@ -161,7 +172,7 @@ def _compare_sides(shoulder: MuscledShoulder, other: MuscledShoulder) -> None:
             shoulder.put(volume, 100 * (here / there - 1))
         with shoulder.measuring(fat):
             if any(side.findings.has_flag(MUSCLE_FLAGS[name].sliver) for side in (shoulder, other)):
-                raise Unmeasurable(f"most of one {name} is outside the scan")
+                raise Unmeasurable(f"too little of one {name} is in view")
             here, there = (side.value(f"{name}_fatty_infiltration") for side in (shoulder, other))
             shoulder.put(fat, here - there)
 

@@ -43,7 +43,7 @@ def lateral_plane(fit: Fit) -> Frame:
 
 
 def lateral_millilitres(muscle: MeasuredMuscle, plane: Frame) -> float:
-    if (plane.local(muscle.cut)[:, 2] > _EDGE_MM).any():
+    if muscle.cut.matters(plane.local(muscle.cut.points)[:, 2] > 0):
         raise Unmeasurable(f"the lateral part of the {muscle.structure} is cut off too")
     heights = plane.local(muscle.voxels.cell_centres())[:, 2]
     return muscle.millilitres * muscle.voxels.share_of(ramp(heights, -_EDGE_MM, _EDGE_MM))

@@ -69,9 +69,9 @@ def constructions(shoulder: MuscledShoulder, axes: Axes | None, partition: Parti
     volumes = "deltoid_volume", "lean_volume", "deltoid_scapula_ratio", "normalized_volume", "volume_percentile"
     plain = plain_patch(deltoid)
     shown = {"muscle": view("The muscle on the bones", (*volumes, "volume_against_other_side"), front, plain)}
-    if deltoid.densities:
+    if fatty := fat_patch(shoulder):
         fat = "fatty_infiltration", "fat_voxel_share", "fat_against_other_side"
-        shown["fat"] = view("Fat under the surface, from behind", fat, back, fat_patch(deltoid, shoulder.lean(deltoid)))
+        shown["fat"] = view("Fat under the surface, from behind", fat, back, fatty)
     if partition:
         along = unit(np.array([0.25, -0.3, -1.0])) @ partition.frame.axes
         patches = _part_patches(deltoid.surface, partition)

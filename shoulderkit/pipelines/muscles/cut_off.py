@@ -4,6 +4,8 @@ Beyond a field of view all is blank, as it is beyond the skin. But the rim of a 
 at least one direction, and the body is curved in all.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import ndimage
 
@@ -25,8 +27,19 @@ _DEPTHS_MM = np.arange(-12, 12.1, 0.5)
 _WAVINESS = 0.3  # RMS, in voxels
 
 
-def cut_points(scan: Scan, segmentation: Segmentation, name: str, surface: Surface) -> np.ndarray:
-    """Points of the surface that lie on a side of the image or the rim of its field. A whole muscle has none."""
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """The parts of a muscle's surface that lie on a side of the image or on the rim of its field."""
+
+    points: np.ndarray
+    areas: np.ndarray  # that each stands for
+
+    def matters(self, chosen: np.ndarray | slice = slice(None)) -> bool:
+        """Whether those parts, or all, are more than a graze."""
+        return bool(self.areas[chosen].sum() > limit.CUT_MM2)
+
+
+def find_cut(scan: Scan, segmentation: Segmentation, name: str, surface: Surface) -> Cut:
     points, normals, areas = face_elements(Surface(surface.vertices, surface.faces[::_FACE_STEP]))
     grid = segmentation.grid
     cut = cut_test(grid, segmentation.segments[name], FieldOfView.of_ct(scan).without_gaps())(points)
@@ -34,7 +47,7 @@ def cut_points(scan: Scan, segmentation: Segmentation, name: str, surface: Surfa
     at_blank = cut & ((indices >= 0) & (indices <= np.subtract(grid.shape, 1))).all(axis=1)
     if at_blank.any() and not _is_rim(scan.volume, points[at_blank], normals[at_blank]):
         cut &= ~at_blank
-    return points[cut] if areas[cut].sum() * _FACE_STEP > limit.CUT_MM2 else points[:0]
+    return Cut(points[cut], areas[cut] * _FACE_STEP)
 
 
 def _is_rim(scan: Volume, points: np.ndarray, normals: np.ndarray) -> bool:

@@ -7,8 +7,10 @@ from scipy import ndimage
 
 from shoulderkit.anatomy.vectors import ramp
 from shoulderkit.imaging.morphology import erode
+from shoulderkit.imaging.surface import Surface
 from shoulderkit.imaging.volume import Volume
 from shoulderkit.pipelines.muscles.fat import fat_percent
+from shoulderkit.pipelines.muscles.measure import MuscledShoulder
 from shoulderkit.pipelines.muscles.measured import MeasuredMuscle
 from shoulderkit.result import Overlay, Patch, Scale
 from shoulderkit.structures import colour_of
@@ -29,11 +31,20 @@ def plain_patch(muscle: MeasuredMuscle) -> Patch:
     return Patch(muscle.structure.capitalize(), muscle.surface, colour_of(muscle.name))
 
 
-def fat_patch(muscle: MeasuredMuscle, lean: float) -> Patch:
-    """Its surface, coloured by the fat beneath."""
-    nearby, surface = muscle.require_densities().nearby, muscle.surface
-    means = ndimage.map_coordinates(nearby.array, nearby.grid.to_index(surface.vertices).T, order=1, mode="nearest")
-    return Patch("Fat", surface, colour_of(muscle.name), 1.0, fat_percent(means, lean), _FAT)
+def fat_patch(shoulder: MuscledShoulder) -> Patch | None:
+    """The muscles' surfaces as one, coloured by the fat beneath."""
+    vertices, faces, fat = list[np.ndarray](), [], []
+    for muscle in shoulder.muscles.values():
+        if muscle.densities:
+            nearby, surface = muscle.densities.nearby, muscle.surface
+            indices = nearby.grid.to_index(surface.vertices).T
+            means = ndimage.map_coordinates(nearby.array, indices, order=1, mode="nearest")
+            fat.append(fat_percent(means, shoulder.lean(muscle)))
+            faces.append(surface.faces + sum(map(len, vertices)))
+            vertices.append(surface.vertices)
+    if not fat:
+        return None
+    return Patch("Fat", Surface(np.vstack(vertices), np.vstack(faces)), _FAT.colours[0], 1.0, np.concatenate(fat), _FAT)
 
 
 def framing(muscles: Sequence[MeasuredMuscle]) -> tuple[np.ndarray, float]:

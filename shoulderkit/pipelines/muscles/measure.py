@@ -113,7 +113,7 @@ class MuscledShoulder:
     def put_volume_and_fat(self, muscle: MeasuredMuscle, is_sliver: bool, volume: str, fat: str, lean: str) -> None:
         """Under those three names."""
         if is_sliver:
-            self.findings.missing[volume] = f"most of the {muscle.structure} is outside the scan"
+            self.findings.missing[volume] = f"too little of the {muscle.structure} is in view"
         else:
             self.put(volume, muscle.millilitres)
         with self.measuring(fat, lean):
@@ -130,8 +130,10 @@ class MuscledShoulder:
 
     def finish(self) -> None:
         """Add the landmarks, and put the numbers in the order of the task's table."""
-        findings, numbers = self.findings, TASKS[self.result.task].vocabulary.numbers
-        findings.measurements = {name: findings.measurements[name] for name in numbers if name in findings.measurements}
+        findings, words = self.findings, TASKS[self.result.task].vocabulary
+        measured, graded = findings.measurements, findings.grades
+        findings.measurements = {name: measured[name] for name in words.numbers if name in measured}
+        findings.grades = {name: graded[name] for name in words.grades if name in graded}
         for structure, muscle in self.muscles.items():
             findings.landmarks[f"{structure}_center"] = muscle.centre.round(2).tolist()
         if self.joint.centre is not None:
@@ -192,18 +194,18 @@ def _shoulders(result: Result, sides: list[Side], memory: Memory) -> list[Muscle
         meshes = pool.map(lambda name: segment_surface(segmentation, name), bones)
         joints, muscles = pool.map(joint_of, sides), list(pool.map(muscle_of, names))
     result.surfaces = dict(zip(bones, meshes, strict=True)) | {muscle.name: muscle.surface for muscle in muscles}
-    joint_by_side = dict(zip(sides, joints, strict=True))
-    is_enhanced = any(joint.around and joint.around.enhanced for joint in joint_by_side.values()) or any(
-        muscle.voxels.peak > limit.ENHANCED_MUSCLE_HU for muscle in muscles
-    )  # contrast reaches both arms
+    parts = {
+        side: ({muscle.structure: muscle for muscle in muscles if muscle.name.endswith(side)}, joint)
+        for side, joint in zip(sides, joints, strict=True)
+    }
+    is_enhanced = any(_shows_contrast(*of_side) for of_side in parts.values())  # it reaches both arms
     return [
-        MuscledShoulder(
-            result,
-            side,
-            {muscle.structure: muscle for muscle in muscles if muscle.name.endswith(side)},
-            joint,
-            Scapula(result, side, memory),
-            is_enhanced,
-        )
-        for side, joint in joint_by_side.items()
+        MuscledShoulder(result, side, *of_side, Scapula(result, side, memory), is_enhanced)
+        for side, of_side in parts.items()
     ]
+
+
+def _shows_contrast(muscles: Mapping[str, MeasuredMuscle], joint: Joint) -> bool:
+    """One muscle alone can read dense, where it lies between bones."""
+    peak = np.median([muscle.voxels.peak for muscle in muscles.values()])
+    return bool(peak > limit.ENHANCED_MUSCLE_HU) or (joint.around is not None and joint.around.enhanced)

@@ -12,7 +12,7 @@ from shoulderkit.imaging.segmentation import Segment, Segmentation
 from shoulderkit.imaging.surface import Surface
 from shoulderkit.pipelines.bones.checks import has_gap, sparse_points
 from shoulderkit.pipelines.muscles.checks import has_metal, require_muscle
-from shoulderkit.pipelines.muscles.cut_off import cut_points
+from shoulderkit.pipelines.muscles.cut_off import Cut, find_cut
 from shoulderkit.pipelines.muscles.definitions import MuscleFlags
 from shoulderkit.pipelines.muscles.fat import Densities, Muscle
 from shoulderkit.pipelines.muscles.radiomics import Histogram
@@ -28,7 +28,7 @@ class MeasuredMuscle:
     voxels: Muscle
     surface: Surface
     centre: np.ndarray
-    cut: np.ndarray  # points where the scan's edge ends it
+    cut: Cut
     has_metal: bool
     has_gap: bool
     densities: Densities | None
@@ -45,7 +45,7 @@ class MeasuredMuscle:
             densities, reason = voxels.densities(), ""
         except Unmeasurable as error:
             densities, reason = None, str(error)
-        cut = cut_points(scan, segmentation, name, surface)
+        cut = find_cut(scan, segmentation, name, surface)
         metal, gap = has_metal(scan, segmentation, name), has_gap(scan, segmentation, name)
         return cls(name, millilitres, histogram, voxels, surface, _centre(voxels), cut, metal, gap, densities, reason)
 
@@ -55,7 +55,7 @@ class MeasuredMuscle:
 
     @property
     def is_cut_off(self) -> bool:
-        return len(self.cut) > 0
+        return self.cut.matters()
 
     def require_whole(self) -> None:
         if self.is_cut_off:
