@@ -226,6 +226,7 @@ class Result:
                 "spacing": np.round(grid.spacing[::-1], 3).tolist(),
                 "simulated": self.scan.simulated,
                 "fingerprint": self.scan.fingerprint,
+                "kilovolts": self.scan.kilovolts,
             }
         if self.segmentation is not None:
             content["segments"] = {

@@ -13,7 +13,7 @@ from shoulderkit.imaging.volume import Volume
 
 UNDER_CORTEX_MM = 3.0
 METAPHYSIS_MM, VAULT_MM = (0.0, 10.0), (5.0, 15.0)  # below the neck's plane, and behind the glenoid's face
-SCLEROSIS_MM = 8.0  # from the glenoid; an arthritic head's sclerosis and cysts lie within it
+SCLEROSIS_MM = 8.0
 _STEP_MM = 1.5
 _LEAST_ML = 0.3
 _CANAL_FROM_MM = 65.0  # below the head's centre

@@ -10,6 +10,7 @@ CLASSES = {
     "alignment": ("concentric", "eccentric"),
     "implant": ("anatomic", "reverse"),
     "walch_type": ("A1", "A2", "B1", "B2", "B3", "C", "D"),
+    "track": ("on", "near", "off"),
 }
 Numbers = Mapping[str, float]
 
@@ -40,7 +41,7 @@ def morphology_rule(osteophytes: str, joint_space: str, alignment: str) -> str:
     return "reverse" if alignment == "eccentric" or worn_out else "anatomic"
 
 
-def walch_type(numbers: Numbers, on_rear_facet: bool, sunk: bool) -> str:
+def walch_type(numbers: Numbers, on_rear_facet: bool, sunk: bool, rear_erosion: float) -> str:
     """`sunk`: the line between the front and back rims cuts the head."""
     version, subluxation = numbers["glenoid_version"], numbers["subluxation_index"]
     if version >= limit.ANTEVERTED or subluxation < limit.ANTERIOR_SUBLUXATION:
@@ -48,10 +49,15 @@ def walch_type(numbers: Numbers, on_rear_facet: bool, sunk: bool) -> str:
     if on_rear_facet:
         return "B2"
     # Bone wears only where its cartilage has gone.
+    is_eroded = rear_erosion >= limit.LEAST_EROSION and numbers["joint_space"] < limit.NARROWED_GAP
     if version < limit.DYSPLASTIC_VERSION:
-        return "B3" if numbers["joint_space"] < limit.VANISHED_GAP else "C"
-    if version <= limit.WORN_VERSION and numbers["joint_space"] < limit.NARROWED_GAP:
+        return "B3" if is_eroded and numbers["joint_space"] < limit.VANISHED_GAP else "C"
+    if is_eroded and (version <= limit.WORN_VERSION or subluxation >= limit.POSTERIOR_SUBLUXATION):
         return "B3"
     if numbers["glenoid_axis_index"] > limit.CENTRED_ON_GLENOID[1] or subluxation >= limit.POSTERIOR_SUBLUXATION:
         return "B1"
     return "A2" if sunk else "A1"
+
+
+def track_grade(distance_to_dislocation: float) -> str:
+    return "off" if distance_to_dislocation <= 0 else "near" if distance_to_dislocation < limit.NEAR_TRACK else "on"

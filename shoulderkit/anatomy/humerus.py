@@ -2,8 +2,10 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from shoulderkit.anatomy import density, thresholds
 from shoulderkit.anatomy.bone import Bone, outermost
@@ -20,6 +22,7 @@ from shoulderkit.structures import Side
 
 _BEYOND_HEAD_MM = 20.0
 _TUBEROSITY_MM = 15.0  # below the head's centre
+_CLEAR_GROOVE_MM, _CLEAR_RATIO, _CLEAR_ANGLE = 2.5, 2.0, 12.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +67,13 @@ class Humerus(Parts):
             raise Unmeasurable("the anatomic neck is cut off by the edge of the scan")
         return neck
 
-    @once
+    def upright(self) -> Frame:
+        """At the head's centre: x forwards, y up the shaft, z the way that the head faces."""
+        return self._frame(across(self.neck().frame.axes[2], self.distal()), -self.distal())
+
     def frame(self) -> Frame:
-        """On the canal, level with the head's centre: x forwards, y up the canal, z the way that the head faces."""
-        canal = self.canal()
-        return Frame(canal.origin, self._frame(across(self.neck().frame.axes[2], canal.distal), -canal.distal).axes)
+        """The same, on the canal."""
+        return Frame(self.canal().origin, self.upright().axes)
 
     def _frame(self, z: np.ndarray, up: np.ndarray) -> Frame:
         """Its z points medially, so a right one is left-handed."""
@@ -79,10 +84,10 @@ class Humerus(Parts):
     @once
     def greater_tuberosity(self) -> np.ndarray:
         """Its most lateral point."""
-        distal, sphere = self.distal(), self.head().sphere
+        frame, sphere = self.upright(), self.head().sphere
         upper = self.bone.near(sphere.centre, sphere.radius + _BEYOND_HEAD_MM)
-        upper = upper.part((upper.points - sphere.centre) @ distal < _TUBEROSITY_MM)
-        point = outermost(upper, -unit(across(self.neck().frame.axes[2], distal)))
+        upper = upper.part(frame.local(upper.points)[:, 1] > -_TUBEROSITY_MM)
+        point = outermost(upper, -frame.axes[2])
         if self.bone.distance_to_cut(point) < 5:
             raise Unmeasurable("the greater tuberosity is cut off by the edge of the scan")
         return point
@@ -100,9 +105,8 @@ class Humerus(Parts):
     @once
     def grooves(self) -> tuple[Groove, Groove]:
         """The deepest in front of the greater tuberosity's middle, and the deepest behind it."""
-        distal = self.distal()
         self.greater_tuberosity()
-        return find_grooves(self.around_head(), self._frame(across(self.neck().frame.axes[2], distal), -distal))
+        return find_grooves(self.around_head(), self.upright())
 
     def bicipital_groove(self) -> Groove:
         if self.grooves()[0].depth < thresholds.LEAST_GROOVE:
@@ -116,11 +120,19 @@ class Humerus(Parts):
             raise Unmeasurable("the back of the humeral head is cut off by the edge of the scan")
         return lesion
 
-    def spongy_head(self) -> np.ndarray:
-        neck = self.neck()
-        return density.spongy_points(self.bone, neck.frame, neck.diameters[0] / 2, (-neck.height, 0))
+    def hill_sachs_interval(self) -> float:
+        if (interval := self.hill_sachs().interval) is None:
+            raise Unmeasurable("there is no Hill-Sachs lesion")
+        return interval
 
-    @once
+    def head_density(self, away_from: np.ndarray | None = None) -> float:
+        """`away_from` the glenoid's points, which an arthritic head's sclerosis and cysts lie opposite."""
+        ct, neck = self.hounsfield(), self.neck()
+        spongy = density.spongy_points(self.bone, neck.frame, neck.diameters[0] / 2, (-neck.height, 0))
+        if away_from is not None:
+            spongy = spongy[KDTree(away_from[::3]).query(spongy)[0] > density.SCLEROSIS_MM]
+        return density.mean_density(ct, spongy)
+
     def metaphysis_density(self) -> float:
         ct, neck = self.hounsfield(), self.neck()
         spongy = density.spongy_points(self.bone, neck.frame, neck.diameters[0] / 2 + 3, density.METAPHYSIS_MM)
@@ -132,3 +144,13 @@ class Humerus(Parts):
         if (blur := lengths(across(self.voxel, self.canal().distal)).max()) > thresholds.COARSEST_FOR_CORTEX:
             raise Unmeasurable(f"voxels {blur:.1f} mm across the shaft cannot resolve its cortex")
         return density.find_cortex(ct, self.canal())
+
+
+def side_by_groove(bone: Bone) -> Side | None:
+    """The bicipital groove lies in front. None where the bone does not show that clearly."""
+    with suppress(Unmeasurable):
+        grooves = Humerus(bone, "right").grooves()
+        for side, groove, rival in zip(("right", "left"), grooves, grooves[::-1], strict=True):
+            if groove.depth > max(_CLEAR_GROOVE_MM, _CLEAR_RATIO * rival.depth) and abs(groove.angle) > _CLEAR_ANGLE:
+                return cast(Side, side)
+    return None

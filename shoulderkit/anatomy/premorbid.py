@@ -28,7 +28,7 @@ _FREE_MM = 30.0  # the standard deviation of a mode that nothing holds back
 # The mean face of the training scapulae: version and inclination, radius of curvature, half its width and height.
 _MEAN_TILT, _MEAN_RADIUS_MM, _MEAN_HALF_SIZE_MM = (-3.5, 6.0), 32.0, (12.5, 17.5)
 _ROLL_MM = 2.0  # by which its rim falls away
-EDGE_MM = 3.0  # nearer to the rim, a small shift of the outline would read as wear
+_EDGE_MM = 3.0  # nearer to the rim, a small shift of the outline would read as wear
 _PROUD_MM = 1.0
 
 
@@ -40,6 +40,7 @@ class Template:
     normals: np.ndarray
     face: Glenoid
     modes: np.ndarray  # how `points`, and then the face's, move for one standard deviation of each
+    is_other_side: bool
     face_errors: tuple[float, float, float]  # of a prediction: in depth (mm), version and inclination (degrees)
 
 
@@ -48,6 +49,7 @@ class Premorbid:
     face: Glenoid
     erosion: np.ndarray  # how far each point of today's face lies behind it
     deepest: float
+    deepest_behind: float  # in the rear half
     from_other_side: bool
 
 
@@ -62,7 +64,7 @@ def mean_template(bending: bool = True) -> Template:
     mean, model = mean_scapula(), shape_model("scapula")
     frame = Frame(np.zeros(3), np.eye(3)).turned(np.zeros(3), np.append(np.tan(np.radians(_MEAN_TILT)), 1))
     places, areas, inset = polar_mesh(1 / np.hypot(*(BEARINGS / _MEAN_HALF_SIZE_MM).T))
-    heights = dots(places, places) / (2 * _MEAN_RADIUS_MM) - _ROLL_MM * ramp(inset, 1.5 * EDGE_MM, 0) ** 2
+    heights = dots(places, places) / (2 * _MEAN_RADIUS_MM) - _ROLL_MM * ramp(inset, 1.5 * _EDGE_MM, 0) ** 2
     face = frame.world(np.column_stack([places, heights]))
     points = np.vstack([mean.points, face])
     modes = _pose_modes(points)
@@ -70,21 +72,27 @@ def mean_template(bending: bool = True) -> Template:
         among = gaussian_kernel(model.mean, model.mean, _KERNEL_MM) + 0.1 * np.eye(len(model.mean))
         bends = gaussian_kernel(points, model.mean, _KERNEL_MM) @ np.linalg.solve(among, np.hstack(list(model.modes)))
         modes = np.concatenate([modes, bends.reshape(len(points), -1, 3).swapaxes(0, 1)])
-    return Template(mean.points, mean.normals, Glenoid(frame, face, face, areas, inset, {}), modes, (1.2, 3.0, 5.0))
+    return Template(
+        mean.points, mean.normals, Glenoid(frame, face, face, areas, inset, {}), modes, False, (1.2, 3.0, 5.0)
+    )
 
 
 def other_side_template(scapula: Bone, fit: Fit, glenoid: Glenoid) -> Template:
     sample = scapula.sample(4 * _SAMPLES)
     points, face = (fit.frame.local(part) / fit.size for part in (sample.points, glenoid.points))
     modes = _pose_modes(np.vstack([points, face]))
-    return Template(points, sample.normals @ fit.frame.axes.T, replace(glenoid, points=face), modes, (0.6, 2.0, 2.0))
+    return Template(
+        points, sample.normals @ fit.frame.axes.T, replace(glenoid, points=face), modes, True, (0.6, 2.0, 2.0)
+    )
 
 
 def find_premorbid(scapula: Bone, fit: Fit, glenoid: Glenoid, template: Template) -> Premorbid:
     points = fit.frame.world(fit.size * _carried_face(scapula, fit, glenoid, template))
     face = _lifted(_as_glenoid(template.face, points, fit.frame), glenoid, template.face_errors)
     erosion = _depths(face, glenoid.points).clip(0)
-    return Premorbid(face, erosion, float(erosion[glenoid.inset > EDGE_MM].max()), bool(template.face.landmarks))
+    inner = erosion * (glenoid.inset > _EDGE_MM)
+    behind = inner[glenoid.frame.local(glenoid.points)[:, 0] < 0]
+    return Premorbid(face, erosion, float(inner.max()), float(behind.max()), template.is_other_side)
 
 
 def _carried_face(scapula: Bone, fit: Fit, glenoid: Glenoid, template: Template) -> np.ndarray:
@@ -125,7 +133,7 @@ def _lifted(face: Glenoid, today: Glenoid, errors: tuple[float, float, float]) -
         x, y, _ = face.frame.local(points).T
         return np.array([np.full(len(x), errors[0]), x * np.radians(errors[1]), y * np.radians(errors[2])])
 
-    inner = today.points[today.inset > EDGE_MM][::3]
+    inner = today.points[today.inset > _EDGE_MM][::3]
     depths, design, amounts = _depths(face, inner), moves(inner), np.zeros(3)
     for _ in range(_STEPS):
         proud = design * (depths + amounts @ design < 0) * (10 / (len(inner) * _PROUD_MM**2))

@@ -1,10 +1,12 @@
 """One shoulder's parts, each found when it is first needed. A part that is not there raises `Unmeasurable`."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from shoulderkit.anatomy import fossa, joint, processes, rim_loss, thresholds, vault, wear
+from shoulderkit.anatomy import density, fossa, joint, premorbid, processes, rim_loss, thresholds, vault, wear
 from shoulderkit.anatomy.blade import Blade, find_blade
 from shoulderkit.anatomy.bone import Bone
 from shoulderkit.anatomy.glenoid import CUT_OFF, Glenoid, find_glenoid
@@ -14,8 +16,10 @@ from shoulderkit.anatomy.osteophytes import Osteophytes
 from shoulderkit.anatomy.parts import SLACK_MM, Parts, once
 from shoulderkit.anatomy.template import Fit
 from shoulderkit.anatomy.vectors import Frame, Unmeasurable, degrees_between, lengths, unit
+from shoulderkit.structures import Side, other_side
 
 _RIM_MARGIN_MM = 3.0
+_VAULT_HALF_WIDTH_MM = 15.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,7 @@ class Geometry(Parts):
     fit: Fit
     humerus: Bone | None = None
     fragment_ml: float = 0.0  # of loose pieces of the glenoid, which `scapula` leaves out
+    unbroken: Mapping[Side, "Geometry"] = field(default_factory=dict)  # those of the same scan, by side
 
     @once
     def arm(self) -> Humerus:
@@ -148,3 +153,52 @@ class Geometry(Parts):
         self.require_detail()
         self.require_slices(thresholds.THICKEST_FOR_BONE_LOSS)
         return rim_loss.bone_loss(self.glenoid(), self.fit.frame)
+
+    def vault_density(self) -> float:
+        ct, face = self.hounsfield(), self.glenoid()
+        self.require_detail()
+        spongy = density.spongy_points(self.scapula, face.frame, _VAULT_HALF_WIDTH_MM, density.VAULT_MM)
+        behind_face = lengths(face.frame.local(spongy)[:, :2]) < _VAULT_HALF_WIDTH_MM * self.fit.size
+        return density.mean_density(ct, spongy[behind_face])
+
+    def is_worn(self) -> bool:
+        """Whether the outlines show a narrowed joint space, or more than small osteophytes."""
+        return any(self._signs_of_wear())
+
+    def _signs_of_wear(self) -> list[bool]:
+        """One for each sign that can be measured. Rounded as the numbers are, so that it agrees with their grades."""
+        signs = []
+        with suppress(Unmeasurable):
+            signs.append(round(self.osteophytes().size, 2) >= thresholds.MEDIUM_OSTEOPHYTE)
+        with suppress(Unmeasurable):
+            signs.append(round(self.joint_space().narrow, 2) < thresholds.NARROWED_GAP)
+        return signs
+
+    @once
+    def healthy_other_side(self) -> "Geometry":
+        if (other := self.unbroken.get(other_side(self.fit.side))) is None:
+            raise Unmeasurable("no whole other shoulder is in view")
+        try:
+            signs, face = other._signs_of_wear(), other.glenoid()
+            is_whole = rim_loss.bone_loss(face, other.fit.frame).area < thresholds.WHOLE_RIM
+        except Unmeasurable:
+            raise Unmeasurable("the other shoulder's glenoid cannot be measured") from None
+        if not signs or any(signs) or not is_whole or face.roughness > thresholds.GLENOID_ROUGHNESS:
+            raise Unmeasurable("the other shoulder is not seen to be healthy")
+        return other
+
+    @once
+    def premorbid(self) -> premorbid.Premorbid:
+        self.require_detail()
+        self.blade()  # less of the scapula says too little of its face
+        try:
+            other = self.healthy_other_side()
+            template = premorbid.other_side_template(other.scapula, other.fit, other.glenoid())
+        except Unmeasurable:
+            template = premorbid.mean_template()
+        return premorbid.find_premorbid(self.scapula, self.fit, self.glenoid(), template)
+
+    def loss_against_other_side(self) -> float:
+        self.bone_loss()
+        self.healthy_other_side()
+        return rim_loss.loss_against(self.glenoid(), self.premorbid().face)

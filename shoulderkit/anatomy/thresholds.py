@@ -20,7 +20,7 @@ ANTEVERTED = 5.0  # degrees of version
 WORN_VERSION = -15.0
 DYSPLASTIC_VERSION = -25.0
 ANTERIOR_SUBLUXATION = 40.0  # %
-POSTERIOR_WEAR = 3.0  # mm behind the premorbid face; less is within the error of its prediction
+LEAST_EROSION = 3.0  # mm behind the premorbid face; less is within the error of its prediction
 BICONCAVE_RESIDUAL = 0.3  # mm RMS from one sphere, which two spheres must halve
 LEAST_FACET = 0.2  # of the face
 
@@ -28,11 +28,12 @@ LEAST_FACET = 0.2  # of the face
 LEAST_HILL_SACHS = 1.5
 NEAR_TRACK = 10.0  # from the lesion's medial edge to the track's (Li 2021)
 BORDERLINE_TRACK = 2.0
+LEAST_DEFECT = 2.0
+WHOLE_RIM = 10.0  # % of bone loss, under which a rim can stand for the other side's
 LEAST_GROOVE = 1.0
 
 # Bone density, HU, from studies whose regions differ from ours
-SOFT_METAPHYSIS = 37.0
-SOFT_VAULT = 175.0
+SOFT_BONE = {"metaphysis": 37.0, "vault": 175.0}
 
 # What a scan can resolve, mm
 THICKEST_SLICE = 5.0  # for anything

@@ -30,13 +30,18 @@ def read(path: Path) -> Scan:
     (volume,), header = read_layers(path, single=True)
     kept = json.loads(header.get(_KEPT, "{}"))
     slabs = [Slab((float(x), float(y), float(z)), *map(float, rest)) for (x, y, z), *rest in kept.get("slabs", ())]
-    return Scan(volume, slabs=tuple(slabs), side=kept["side"] if kept.get("side") in SIDES else None)
+    side = kept["side"] if kept.get("side") in SIDES else None
+    return Scan(volume, slabs=tuple(slabs), side=side, kilovolts=float(kept.get("kilovolts") or 0) or None)
 
 
 def write_scan(scan: Scan, path: Path) -> None:
-    """A copy that still knows its true slice thickness and its stated side."""
+    """A copy that still knows its true slice thickness, its stated side and its tube voltage."""
     with replacing(path) as partial:
-        write(scan.volume, partial, **{_KEPT: json.dumps({"slabs": scan.slabs, "side": scan.side})})
+        write(
+            scan.volume,
+            partial,
+            **{_KEPT: json.dumps({"slabs": scan.slabs, "side": scan.side, "kilovolts": scan.kilovolts})},
+        )
 
 
 def read_layers(path: Path, single: bool = False) -> tuple[list[Volume], dict[str, Any]]:

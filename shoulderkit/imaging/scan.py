@@ -25,6 +25,7 @@ class Scan:
     simulated: bool = False
     slabs: tuple[Slab, ...] = ()  # in order; none where the format does not give the slices' thickness
     side: Side | None = None  # the laterality that the header states
+    kilovolts: float | None = None  # of a CT's tube
     identity: Identity | None = field(default=None, repr=False)
 
     def thickness_at(self, points: ArrayLike) -> float:

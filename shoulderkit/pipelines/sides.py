@@ -1,4 +1,4 @@
-"""Which shoulder a mask shows, told from the shape of its scapula."""
+"""Which shoulder a mask shows, told from the shape of its scapula or, without one, of its humerus."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from shoulderkit.anatomy.bone import Bone
 from shoulderkit.anatomy.field_of_view import cut_test
+from shoulderkit.anatomy.humerus import side_by_groove
 from shoulderkit.anatomy.template import Fit, fit_scapula
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.segmentation import Segment, Segmentation
@@ -22,6 +23,7 @@ _CELL_MM = 5.0
 _BRIDGE_CELLS = 2  # pieces of one scapula lie within twice as many cells of each other
 _LEAST_SHARE = 0.05  # of the label; less is a stray island, not the other scapula
 _NEAR_MM = 130.0  # from a glenoid to the nearest part of anything in its shoulder
+_NO_TELLING_BONE = "has neither a scapula nor a clear bicipital groove"
 _fitted: WeakKeyDictionary[Segment, dict[Grid, dict[Side, Fit]]] = WeakKeyDictionary()  # several checks need the fit
 
 
@@ -44,6 +46,11 @@ def name_sides(segmentation: Segmentation, side: Side | None = None, check: bool
         sides = _sides_of(part_fits, side or _only_side(named))
         glenoids |= {name: fit[name].frame.origin for name, fit in zip(sides, part_fits, strict=True)}
         _add(named, "scapula", dict(zip(sides, parts, strict=True)))
+    elif "humerus" in segments and not glenoids and not (side or _only_side(named)):
+        for part in groups_of(segmentation, "humerus"):
+            shape = side_by_groove(_bone(segmentation.grid, part))
+            _add(named, "humerus", {_given(shape, _NO_TELLING_BONE): part})
+        segments = {name: segment for name, segment in segments.items() if name != "humerus"}
     for name in [name for name in segments if not split_name(name)[1] and name != "scapula"]:
         if glenoids:
             _add(named, name, _shared_out(segmentation, name, glenoids))
@@ -59,6 +66,8 @@ def name_mesh_sides(meshes: Mapping[str, Surface], side: Side | None = None) -> 
         mesh_side = _only_side(named) or side
         if "scapula" in meshes:
             (mesh_side,) = _sides_of([fit_scapula(Bone.of(meshes["scapula"]))], side or mesh_side)
+        elif "humerus" in meshes and mesh_side is None:
+            mesh_side = _given(side_by_groove(Bone.of(meshes["humerus"])), _NO_TELLING_BONE)
         for name in [name for name in meshes if not split_name(name)[1]]:
             _add(named, name, {_given(mesh_side, "has no scapula of one side"): meshes[name]})
     return named
@@ -75,6 +84,13 @@ def require_side(fits: Mapping[Side, Fit], side: Side) -> Fit:
     return fits[side]
 
 
+def require_humerus_side(humerus: Bone, side: Side) -> None:
+    if (shape := side_by_groove(humerus)) not in (None, side):
+        raise RefusedInput(
+            f"The humerus given as the {side} one is shaped like a {shape} one: the side is wrong, or it is mirrored."
+        )
+
+
 def best_fit(grid: Grid, segment: Segment) -> Fit:
     """Of the mean scapula, as either side."""
     return next(iter(_fits(grid, segment).values()))
@@ -83,9 +99,12 @@ def best_fit(grid: Grid, segment: Segment) -> Fit:
 def _fits(grid: Grid, segment: Segment) -> dict[Side, Fit]:
     known = _fitted.setdefault(segment, {})
     if grid not in known:
-        surface = segment_surface(Segmentation(grid, {"": segment}), "")
-        known[grid] = fit_scapula(Bone.of(surface, cut_test(grid, segment), dense=True))
+        known[grid] = fit_scapula(_bone(grid, segment))
     return known[grid]
+
+
+def _bone(grid: Grid, segment: Segment) -> Bone:
+    return Bone.of(segment_surface(Segmentation(grid, {"": segment}), ""), cut_test(grid, segment), dense=True)
 
 
 def _only_side(named: Mapping[str, object]) -> Side | None:

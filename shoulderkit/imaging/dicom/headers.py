@@ -144,6 +144,10 @@ def laterality(dataset: Dataset) -> Side | None:
     return _SIDES.get((of_frame or text(dataset, "ImageLaterality") or text(dataset, "Laterality")).upper())
 
 
+def tube_voltage(dataset: Dataset) -> float | None:
+    return optional_number(functional_group(dataset, 0, "CTXRayDetailsSequence"), "KVP") or None
+
+
 def identity_in(dataset: Dataset) -> Identity:
     """Of an image, or of a mask with the frames of reference and the series that it refers to."""
     patient = str(dataset.get("PatientID") or ""), text(dataset, "PatientBirthDate")

@@ -7,7 +7,7 @@ import numpy as np
 
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.dicom.choice import NOT_PARALLEL, choose_series, unusable
-from shoulderkit.imaging.dicom.headers import identity_in, laterality, quietly, read_header
+from shoulderkit.imaging.dicom.headers import identity_in, laterality, quietly, read_header, tube_voltage
 from shoulderkit.imaging.dicom.pixels import read_frames
 from shoulderkit.imaging.dicom.series import MIN_SLICES, Series, disc_of, files_in, list_series, series_in
 from shoulderkit.imaging.dicom.stack import Stack, count_askew
@@ -66,7 +66,8 @@ def series_facts(series: Series) -> dict[str, Any]:
     with refusing_damage("A DICOM file of the series"), quietly():
         header = read_header(series.stack.frames[0].path)
         assert header
-        stated = {"side": laterality(header.dataset), "identity": identity_in(header.dataset)}
+        stated: dict[str, Any] = {"side": laterality(header.dataset), "identity": identity_in(header.dataset)}
+        stated["kilovolts"] = tube_voltage(header.dataset)
     return {"modality": series.modality, "series_number": series.number, "gaps": gaps, "slabs": slabs, **stated}
 
 

@@ -14,15 +14,26 @@ MEASUREMENTS = {
 # The numbers and grades of any task that depend on the outline of each bone.
 OF_JOINT = (
     "joint_space*",
-    "subluxation_index",
+    "subluxation_*",
     "glenoid_axis_index",
     "superior_migration",
     "acromiohumeral_interval",
+    "coracohumeral_distance",
+    "distance_to_dislocation",
+    "track",
     "alignment",
     "walch_type",
 )
-OF_HUMERUS = ("humerus_volume", "humeral_*", "osteophyte*", *OF_JOINT)
-OF_SCAPULA = ("scapula_volume", "glenoid_*", "critical_shoulder_angle", *OF_JOINT)
+OF_HUMERUS = (
+    *("humerus_volume", "humeral_*", "osteophyte*", "neck_shaft_angle", "medial_offset", "posterior_offset"),
+    *("groove_angle", "canal_width", "cortical_thickness", "hill_sachs_*", "head_density", "metaphysis_density"),
+    *OF_JOINT,
+)
+OF_SCAPULA = (
+    *("scapula_volume", "glenoid_*", "friedman_version", "rsa_angle", "vault_*", "erosion_depth", "premorbid_*"),
+    *("critical_shoulder_angle", "posterior_acromial_*", "acromial_tilt"),
+    *OF_JOINT,
+)
 _OF_BONE = {"humerus": OF_HUMERUS, "scapula": OF_SCAPULA}
 
 NO_JOINT = FlagType("joint_not_in_view", "the joint is not in view", OF_JOINT)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from shoulderkit.flags import FlagType
 from shoulderkit.pipelines.bones import definitions as bones
 from shoulderkit.pipelines.stage import definitions as stage
+from shoulderkit.pipelines.stage.movable import HEAD, PLANE
 from shoulderkit.vocabulary import Definition, Vocabulary
 
 BONE_LOSS = ("glenoid_bone_loss", "glenoid_bone_loss_linear")
@@ -16,6 +17,7 @@ OF_JOINT = (
     "glenoid_inclination",
     "humeral_head_radius",
 )
+LANDMARKS = {name: stage.LANDMARKS[name] for name in (*PLANE, "acromion_lateral", *HEAD)}
 # Experimental numbers are not set beside healthy values.
 MEASUREMENTS = {
     "scapula_volume": bones.MEASUREMENTS["scapula_volume"],
@@ -83,4 +85,4 @@ FLAGS = (
     stage.DISLOCATED,
 )
 _DECIDING = ("glenoid_version", "glenoid_inclination", "glenoid_bone_loss", "glenoid_width", "ct_distance")
-VOCABULARY = Vocabulary(MEASUREMENTS | AGAINST_CT, landmarks=stage.LANDMARKS, flags=FLAGS, deciding=_DECIDING)
+VOCABULARY = Vocabulary(MEASUREMENTS | AGAINST_CT, landmarks=LANDMARKS, flags=FLAGS, deciding=_DECIDING)

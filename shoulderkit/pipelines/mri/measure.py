@@ -26,7 +26,7 @@ from shoulderkit.pipelines.prediction import Prediction
 from shoulderkit.pipelines.runner import pipeline
 from shoulderkit.pipelines.stage.checks import joint_flags
 from shoulderkit.pipelines.stage.figures import construct
-from shoulderkit.pipelines.stage.grading import is_worn, measure_joint
+from shoulderkit.pipelines.stage.grading import measure_joint
 from shoulderkit.pipelines.stage.landmarks import parse_landmarks
 from shoulderkit.pipelines.stage.outlines import Outlines
 from shoulderkit.progress import Progress, portion, silent
@@ -37,7 +37,7 @@ from shoulderkit.structures import Side
 SYNTHETIC = (
     "The super-resolved volume is synthetic: a network made up what lies between the slices. Do not diagnose from it."
 )
-_CONSTRUCTIONS = ("glenoid", "version", "scapular_plane", "head")
+_CONSTRUCTIONS = ("glenoid", "rim_loss", "version", "scapular_plane", "head")
 _UNRELIABLE_RIM = "the head's outline is irregular or touches the glenoid's, so the rim says nothing of bone loss"
 _BLACK = 1e-30  # `interpolated` is 0 outside the scan
 _SENSITIVITY, _SHIPPED = "threshold_sensitivity", "shipped_model"  # a predicted scapula's findings
@@ -97,7 +97,7 @@ def measure_mri(
     def measure(side: Side, geometry: Geometry) -> None:
         shoulder = result.shoulders[side]
         measure_joint(geometry, shoulder, OF_JOINT)
-        if is_worn(geometry):
+        if geometry.is_worn():
             shoulder.withhold(BONE_LOSS, _UNRELIABLE_RIM)
         if "trigonum_spinae" not in shoulder.landmarks:
             shoulder.withhold(["glenoid_version"], NO_BORDER)
@@ -105,7 +105,7 @@ def measure_mri(
         if "glenoid_width" in shoulder.measurements:
             around = Surroundings.of(image, bones.segmentation, side, geometry.glenoid().frame.origin)
             shoulder.flags += filter(None, [void_flag(around, geometry.glenoid()), noise_flag(scan.volume, around)])
-        result.constructions[side] = construct(geometry, shoulder)
+        result.constructions[side] = construct(geometry, shoulder, _CONSTRUCTIONS)
 
     joints = Outlines(result, field, manual).measure_each(measure, OF_JOINT)
     for shoulder in result.shoulders.values():

@@ -1,47 +1,12 @@
-"""The joint's numbers, grades, landmarks and flags, with what a reader needs to know beside each."""
+"""The joint's grades and flags, with what a reader needs to know beside each."""
 
 from shoulderkit.anatomy import thresholds as limit
 from shoulderkit.flags import FlagType
 from shoulderkit.pipelines.bones import definitions as bones
 from shoulderkit.pipelines.bones.definitions import OF_HUMERUS, OF_JOINT, OF_SCAPULA
+from shoulderkit.pipelines.stage.measurements import GLENOID, INSTABILITY, JOINT, MEASUREMENTS
+from shoulderkit.pipelines.stage.movable import FACE, HEAD, LANDMARKS, LESION, PLANE
 from shoulderkit.vocabulary import Definition, Vocabulary
-
-MEASUREMENTS = {
-    "glenoid_version": Definition(
-        "Glenoid version", "deg", "3D, face plane to scapular plane; retroversion is negative", "−6 ± 4° (Gauci 2020)"
-    ),
-    "glenoid_inclination": Definition(
-        "Glenoid inclination", "deg", "3D, face plane to the scapular axis; superior is positive", "7 ± 5° (Gauci 2020)"
-    ),
-    "critical_shoulder_angle": Definition(
-        "Critical shoulder angle", "deg", "in the scapular plane; on CT it reads about 3° below radiographs (Mah 2021)"
-    ),
-    "glenoid_height": Definition("Glenoid height", "mm", "superior to inferior pole", "39 ± 3.5 mm (Iannotti 1992)"),
-    "glenoid_width": Definition(
-        "Glenoid width", "mm", "across the long axis, with any rim osteophytes", "29 ± 3.2 mm (Iannotti 1992)"
-    ),
-    "glenoid_bone_loss": Definition(
-        "Glenoid bone loss", "%", "in instability: missing area of the inferior rim's circle; not wear"
-    ),
-    "glenoid_bone_loss_linear": Definition("Linear bone loss", "%", "depth of the defect over the circle's diameter"),
-    "humeral_head_radius": Definition(
-        "Humeral head radius", "mm", "sphere on the articular bone", "24 ± 2.1 mm (Iannotti 1992)"
-    ),
-    "osteophyte_size": Definition(
-        "Osteophyte size", "mm", "largest on the head's margin; those of the glenoid are left out"
-    ),
-    "joint_space": Definition("Joint space", "mm", "5th percentile over the face; limits for radiographs do not apply"),
-    "joint_space_minimum": Definition("Minimum joint space", "mm", "2 mm inside the rim", "2.0 ± 0.3 mm (Chen 2022)"),
-    "joint_space_median": Definition("Median joint space", "mm", "2 mm inside the rim"),
-    "subluxation_index": Definition(
-        "Subluxation index", "%", "share of the head's diameter behind the scapular plane; planners give its volume"
-    ),
-    "glenoid_axis_index": Definition("Glenoid-axis index", "%", "share of the head's diameter behind the face's axis"),
-    "superior_migration": Definition("Superior migration", "%", "head's centre above the face's axis, over its radius"),
-    "acromiohumeral_interval": Definition(
-        "Acromiohumeral interval", "mm", "least distance in 3D", "6.6 ± 1.2 mm supine (Yoshida 2020)"
-    ),
-}
 
 GRADES = {
     "osteophytes": Definition(
@@ -50,12 +15,16 @@ GRADES = {
         f"Small: under {limit.MEDIUM_OSTEOPHYTE:g} mm, or none. "
         f"Medium: {limit.MEDIUM_OSTEOPHYTE:g} to {limit.LARGE_OSTEOPHYTE:g} mm. "
         "Large: over that (Samilson and Prieto).",
+        group=JOINT,
+        rests_on=HEAD,
     ),
     "joint_space": Definition(
         "Joint space",
         "",
         f"Non-detectable: under {limit.VANISHED_GAP:g} mm. Narrowed: under {limit.NARROWED_GAP:g} mm. "
         "Our limits, not clinically validated.",
+        group=JOINT,
+        rests_on=FACE,
     ),
     "alignment": Definition(
         "Alignment",
@@ -63,14 +32,26 @@ GRADES = {
         "Eccentric: glenoid-axis index outside {:g} to {:g}%, ".format(*limit.CENTRED_ON_GLENOID)
         + f"subluxation of {limit.POSTERIOR_SUBLUXATION:g}% or more, superior migration over {limit.HIGH_RIDING:.0%}, "
         f"or acromiohumeral interval under {limit.LEAST_ACROMIOHUMERAL:g} mm. Our limits, not clinically validated.",
+        group=JOINT,
+        rests_on=(*PLANE, *HEAD),
     ),
     "walch_type": Definition(
         "Walch type",
         "",
         f"The first that fits. D: version of +{limit.ANTEVERTED:g}° or more, or subluxation under "
         f"{limit.ANTERIOR_SUBLUXATION:g}%. B2: two concavities. C: over {-limit.DYSPLASTIC_VERSION:g}° of retroversion "
-        f"without contact. B3: {-limit.WORN_VERSION:g}° or more, and worn. B1: head posterior. A2: head sunk between "
-        "the rims. Else A1.",
+        f"without contact. B3: {-limit.WORN_VERSION:g}° or more, or subluxation of {limit.POSTERIOR_SUBLUXATION:g}%, "
+        "and eroded behind. B1: head posterior. A2: head sunk between the rims. Else A1.",
+        group=GLENOID,
+        rests_on=(*PLANE, *HEAD),
+    ),
+    "track": Definition(
+        "Hill-Sachs lesion on track",
+        "",
+        f"Off: it reaches past the glenoid track. Near: to within {limit.NEAR_TRACK:g} mm of its edge. Else on. "
+        "Readers of a CT agree on it poorly (ICC about 0.55).",
+        group=INSTABILITY,
+        rests_on=(*FACE, *LESION),
     ),
 }
 
@@ -82,20 +63,10 @@ BASELINES = {
     )
 }
 
-LANDMARKS = {  # those that a user may place
-    "glenoid_center": "Glenoid centre",
-    "trigonum_spinae": "Trigonum spinae",
-    "inferior_angle": "Inferior angle",
-    "glenoid_superior": "Superior pole",
-    "glenoid_inferior": "Inferior pole",
-    "glenoid_anterior": "Anterior rim",
-    "glenoid_posterior": "Posterior rim",
-    "acromion_lateral": "Acromial edge",
-    "humeral_head_center": "Head centre",
-}
-
-_OF_FACE = ("glenoid_*", "critical_shoulder_angle", "joint_space*", "superior_migration", "alignment", "walch_type")
-_OF_PLANE = ("glenoid_version", "glenoid_inclination", "critical_shoulder_angle", "subluxation_index", "walch_type")
+_OF_FACE = (*(name for name, number in MEASUREMENTS.items() if FACE[0] in number.rests_on), "alignment", "walch_type")
+_OF_PLANE = (*(name for name, number in MEASUREMENTS.items() if PLANE[-1] in number.rests_on), "walch_type")
+_BEFORE_WEAR = ("erosion_depth", "glenoid_medialization", "premorbid_*")
+_DENSITIES = ("head_density", "metaphysis_density", "vault_density")
 
 UNUSUAL_GLENOID = FlagType(
     "glenoid_area_unusual", "the glenoid's face has an unusual area, {area:.0f} mm²: check its rim", _OF_FACE
@@ -152,6 +123,32 @@ GLENOID_FRAGMENT = FlagType(
     "a separate piece of {volume:.1f} ml lies at the glenoid's rim, as after a fracture; it is left out of the face",
     ("glenoid_*",),
 )
+FROM_SHAPE_MODEL = FlagType(
+    "premorbid_from_model",
+    "the face before wear is predicted from the rest of the scapula, and validated on simulated wear only",
+    _BEFORE_WEAR,
+    routine=True,
+)
+FROM_OTHER_SIDE = FlagType(
+    "premorbid_from_other_side", "the face before wear is the other shoulder's, mirrored", _BEFORE_WEAR, routine=True
+)
+HIDDEN_NECK = FlagType(
+    "neck_under_osteophytes",
+    "osteophytes hide the anatomic neck: check its three points",
+    tuple(name for name, number in MEASUREMENTS.items() if "neck_inferior" in number.rests_on),
+)
+BORDERLINE_TRACK = FlagType(
+    "track_borderline", f"the Hill-Sachs lesion is within {limit.BORDERLINE_TRACK:g} mm of another class", ("track",)
+)
+SOFT_BONE = {
+    part: FlagType(
+        f"low_{part}_density",
+        f"the {part} is under {least:g} HU, which one study found low; this is no diagnosis",
+        (f"{part}_density",),
+    )
+    for part, least in limit.SOFT_BONE.items()
+}
+ENHANCED = FlagType("density_with_contrast", "intravenous contrast raises the density of marrow", _DENSITIES)
 FLAGS = (
     GLENOID_FRAGMENT,
     UNUSUAL_GLENOID,
@@ -168,5 +165,21 @@ FLAGS = (
     LONE_OSTEOPHYTE,
     NO_INTERVAL,
     B3_OR_C,
+    FROM_SHAPE_MODEL,
+    FROM_OTHER_SIDE,
+    HIDDEN_NECK,
+    BORDERLINE_TRACK,
+    *SOFT_BONE.values(),
+    ENHANCED,
 )
-VOCABULARY = Vocabulary(MEASUREMENTS, GRADES, LANDMARKS, flags=(*bones.FLAGS, *FLAGS), baselines=BASELINES)
+_DECIDING = (
+    "glenoid_version",
+    "glenoid_inclination",
+    "subluxation_index",
+    "walch_type",
+    "glenoid_bone_loss",
+    *_DENSITIES[1:],
+)
+VOCABULARY = Vocabulary(
+    MEASUREMENTS, GRADES, LANDMARKS, flags=(*bones.FLAGS, *FLAGS), deciding=_DECIDING, baselines=BASELINES
+)

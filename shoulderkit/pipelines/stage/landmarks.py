@@ -1,26 +1,26 @@
 """The landmarks that a user placed: each must lie on its bone, and in its own part of it."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from shoulderkit.anatomy.bone import Bone
-from shoulderkit.anatomy.head import find_head
+from shoulderkit.anatomy.humerus import Humerus
 from shoulderkit.anatomy.joint import signed_distances
 from shoulderkit.anatomy.template import Fit, mean_scapula
-from shoulderkit.anatomy.vectors import Unmeasurable, degrees_between, lengths
+from shoulderkit.anatomy.vectors import degrees_between, lengths
 from shoulderkit.errors import RefusedInput
-from shoulderkit.pipelines.stage.definitions import LANDMARKS
-from shoulderkit.structures import SIDES
+from shoulderkit.pipelines.stage.movable import CANAL, ELBOW, HEAD, LANDMARKS, OF_HUMERUS, OF_SCAPULA
+from shoulderkit.pipelines.stage.values import humerus_landmarks
+from shoulderkit.structures import SIDES, Side
 
 Landmarks = dict[str, dict[str, np.ndarray]]  # by side, then by name
-_HEAD = "humeral_head_center"
 _ON_BONE_MM, _SNAP_MM = 1.5, 5.0
 _ASKEW = 20.0  # degrees, seen from the glenoid, from where the mean scapula has the landmark
 _LEAST_REACH = 0.6  # of the mean scapula's distance from the glenoid to the landmark
 _FACE_MM, _FACE_DEPTH_MM = 35.0, 15.0
+_HEAD_MM, _NEARBY_MM, _MID_FOSSA_MM = 12.0, 20.0, 45.0
 _RIM_WAYS = {"anterior": (1, 0), "posterior": (-1, 0), "superior": (0, 1), "inferior": (0, -1)}
 
 
@@ -34,40 +34,58 @@ def parse_landmarks(landmarks: Mapping[str, Mapping[str, ArrayLike]]) -> Landmar
     return points
 
 
-def snap_to_bones(
-    landmarks: Mapping[str, np.ndarray], scapula: Bone, fit: Fit, humerus: Bone | None
-) -> dict[str, np.ndarray]:
-    """One shoulder's landmarks, with any that is just off the scapula put on it."""
-    snapped = {}
-    for name, point in landmarks.items():
-        subject = f"The {fit.side} {LANDMARKS[name].lower()} that was placed"
-        if name != _HEAD:
-            (distance,), (nearest,) = signed_distances(scapula, point[None])
-            # Beyond a cut, the side of the nearest surface says nothing, so no point may be far from it.
-            if distance > _SNAP_MM or distance < -_FACE_DEPTH_MM:
-                raise RefusedInput(
-                    f"{subject} lies {abs(distance):.0f} mm from the scapula; put it on the bone (scripts use LPS)."
-                )
-            point = nearest if distance > _ON_BONE_MM else point
-        if not (_is_in_head(point, humerus) if name == _HEAD else _is_in_place(name, point, fit)):
-            raise RefusedInput(f"{subject} is not in that part of the bone; move it, or reset it.")
-        snapped[name] = point
+def snap_to_scapula(landmarks: Mapping[str, np.ndarray], scapula: Bone, fit: Fit) -> dict[str, np.ndarray]:
+    """Those of a shoulder's landmarks that are the scapula's, with any that is just off it put on it."""
+    snapped = {name: _snapped(name, landmarks[name], scapula, fit.side) for name in landmarks if name in OF_SCAPULA}
+    for name, point in snapped.items():
+        _require(_is_in_place(name, point, fit), name, fit.side)
     return snapped
 
 
-def _is_in_head(point: np.ndarray, humerus: Bone | None) -> bool:
-    """Without a round head, no number uses the point."""
-    with suppress(Unmeasurable):
-        if humerus is not None:
-            sphere = find_head(humerus).sphere
-            return bool(lengths(point - sphere.centre) < sphere.radius / 2)
-    return True
+def snap_to_humerus(landmarks: Mapping[str, np.ndarray], humerus: Bone | None, side: Side) -> dict[str, np.ndarray]:
+    """The same for the humerus. A point is in its part of the bone if it is near where it would have been found."""
+    placed = {name: point for name, point in landmarks.items() if name in OF_HUMERUS}
+    if humerus is None or not placed:  # no number uses them
+        return placed
+    expected = humerus_landmarks(Humerus(humerus, side))
+    for name, point in placed.items():
+        if name not in (*HEAD, *CANAL):  # which lie inside
+            placed[name] = point = _snapped(name, point, humerus, side)
+        if name in expected:
+            _require(lengths(point - expected[name]) < (_HEAD_MM if name in HEAD else _NEARBY_MM), name, side)
+        elif HEAD[0] in expected and name not in (*CANAL, *ELBOW):
+            _require(lengths(point - expected[HEAD[0]]) < 2 * _NEARBY_MM, name, side)
+    return placed
+
+
+def _snapped(name: str, point: np.ndarray, bone: Bone, side: Side) -> np.ndarray:
+    (distance,), (nearest,) = signed_distances(bone, point[None])
+    # Beyond a cut, the side of the nearest surface says nothing, so no point may be far from it.
+    if distance > _SNAP_MM or distance < -_FACE_DEPTH_MM:
+        raise RefusedInput(
+            f"{_subject(name, side)} lies {abs(distance):.0f} mm from the "
+            f"{'scapula' if name in OF_SCAPULA else 'humerus'}; put it on the bone (scripts use LPS)."
+        )
+    return nearest if distance > _ON_BONE_MM else point
+
+
+def _require(is_in_place: bool | np.bool_, name: str, side: Side) -> None:
+    if not is_in_place:
+        raise RefusedInput(f"{_subject(name, side)} is not in that part of the bone; move it, or reset it.")
+
+
+def _subject(name: str, side: Side) -> str:
+    return f"The {side} {LANDMARKS[name].lower()} that was placed"
 
 
 def _is_in_place(name: str, point: np.ndarray, fit: Fit) -> bool:
     mean, place = mean_scapula(), fit.onto_mean(point)  # anterior, superior and lateral of the glenoid's centre
     if name == "acromion_lateral":
         return bool(place[1] > 10 and place[2] > 0 and place[0] < 20)
+    if name.startswith("acromion"):
+        return bool(place[1] > -10 and place[2] > -20 and (place[0] < -20) == (name == "acromion_posterior"))
+    if name.startswith("fossa"):
+        return bool(np.hypot(*place[:2]) < _NEARBY_MM and (place[2] < -_MID_FOSSA_MM) == (name == "fossa_medial"))
     if name.startswith("glenoid"):
         way = _RIM_WAYS.get(name.removeprefix("glenoid_"))
         on_face = lengths(place) < _FACE_MM and abs(place[2]) < _FACE_DEPTH_MM

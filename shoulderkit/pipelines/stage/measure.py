@@ -21,17 +21,19 @@ from shoulderkit.pipelines.prediction import Prediction
 from shoulderkit.pipelines.runner import pipeline
 from shoulderkit.pipelines.sides import name_mesh_sides, name_sides
 from shoulderkit.pipelines.stage.definitions import GRADES, MEASUREMENTS
-from shoulderkit.pipelines.stage.figures import construct
-from shoulderkit.pipelines.stage.grading import stage_shoulder
+from shoulderkit.pipelines.stage.figures import construct, construct_humerus
+from shoulderkit.pipelines.stage.grading import stage_humerus, stage_shoulder
 from shoulderkit.pipelines.stage.landmarks import parse_landmarks
 from shoulderkit.pipelines.stage.outlines import Outlines
 from shoulderkit.pipelines.stage.predict import add_probabilities
+from shoulderkit.pipelines.stage.scanning import note_scanning
 from shoulderkit.pipelines.surfaces import segment_surface
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.result import Result, Shoulder
 from shoulderkit.runtime.threads import one_blas_thread
 from shoulderkit.structures import BONES, SIDES, Side
 
+_JOINT_BONES = ("humerus", "scapula")
 _UNCHECKED = "what fills the joint can be taken for bone; correct both bones' outlines, or check and confirm them"
 
 
@@ -83,13 +85,24 @@ def measure_joints(
         result.constructions[side] = construct(geometry, result.shoulders[side])
 
     outlines = Outlines(result, FieldOfView.of_ct(scan) if scan else None, manual, bool(meshes), scan)
-    return result, outlines.measure_each(measure, [*MEASUREMENTS, *GRADES], skipped=unchecked)
+    alone = [side for side in SIDES if _is_humerus_alone(result, side) and side not in unchecked]
+    for side in alone:
+        stage_humerus(arm := outlines.humerus_alone(side), result.shoulders[side])
+        result.constructions[side] = construct_humerus(arm, result.shoulders[side])
+    joints = outlines.measure_each(measure, [*MEASUREMENTS, *GRADES], skipped=[*unchecked, *alone])
+    note_scanning(result)
+    return result, joints
+
+
+def _is_humerus_alone(result: Result, side: str) -> bool:
+    """Only in a mask without any scapula: beside one, a lone humerus is the edge of the other arm."""
+    return f"humerus_{side}" in result.surfaces and not any(name.startswith("scapula") for name in result.surfaces)
 
 
 def _is_unchecked_arthrogram(result: Result, side: str) -> bool:
     """Contrast coats both joint surfaces, so neither bone may be as the model left it."""
     segments = result.segmentation.segments if result.segmentation else {}
-    bones = filter(None, (segments.get(f"{bone}_{side}") for bone in ("humerus", "scapula")))
+    bones = filter(None, (segments.get(f"{bone}_{side}") for bone in _JOINT_BONES))
     return result.shoulders[side].has_flag(FILLED_JOINT) and any(bone.origin == "predicted" for bone in bones)
 
 
@@ -105,8 +118,8 @@ def _bones(
     names = meshes or (voxels.segments if voxels else None)
     if names is None and scan is None:
         raise RefusedInput("Give a CT, a mask, or both.")
-    if names is not None and not any(name.startswith("scapula") for name in names):
-        raise RefusedInput("The mask holds no scapula, and the joint cannot be measured without one.")
+    if names is not None and not any(name.startswith(_JOINT_BONES) for name in names):
+        raise RefusedInput("The mask holds no scapula and no humerus, so there is nothing to measure.")
     meshes = name_mesh_sides(meshes or {}, options.side)
     if scan and (mask or not meshes):
         result = measure_ct_bones("stage", scan, mask, options, progress)
@@ -119,9 +132,10 @@ def _bones(
         name_sides(voxels, options.side, check=False) if meshes else checked_shapes(voxels, options.side)
     )
     present = meshes or (voxels.segments if voxels else {})
-    sides = [side for side in SIDES if options.side in (None, side) and f"scapula_{side}" in present]
+    needed = "scapula" if any(name.startswith("scapula") for name in present) else "humerus"
+    sides = [side for side in SIDES if options.side in (None, side) and f"{needed}_{side}" in present]
     if not sides:
-        raise RefusedInput(f"The mask holds no scapula of the {options.side} side.")
+        raise RefusedInput(f"The mask holds no {needed} of the {options.side} side.")
     bones = [name for side in sides for bone in BONES if (name := f"{bone}_{side}") in present]
     with ThreadPoolExecutor() as pool:
         surfaces = pool.map(lambda name: meshes[name] if meshes or not voxels else segment_surface(voxels, name), bones)
