@@ -10,7 +10,6 @@ CLASSES = {
     "alignment": ("concentric", "eccentric"),
     "implant": ("anatomic", "reverse"),
     "walch_type": ("A1", "A2", "B1", "B2", "B3", "C", "D"),
-    "track": ("on", "near", "off"),
 }
 Numbers = Mapping[str, float]
 

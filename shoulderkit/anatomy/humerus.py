@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from shoulderkit.anatomy import density, thresholds
 from shoulderkit.anatomy.bone import Bone, outermost
@@ -125,18 +124,17 @@ class Humerus(Parts):
             raise Unmeasurable("there is no Hill-Sachs lesion")
         return interval
 
-    def head_density(self, away_from: np.ndarray | None = None) -> float:
-        """`away_from` the glenoid's points, which an arthritic head's sclerosis and cysts lie opposite."""
-        ct, neck = self.hounsfield(), self.neck()
-        spongy = density.spongy_points(self.bone, neck.frame, neck.diameters[0] / 2, (-neck.height, 0))
-        if away_from is not None:
-            spongy = spongy[KDTree(away_from[::3]).query(spongy)[0] > density.SCLEROSIS_MM]
-        return density.mean_density(ct, spongy)
+    @once
+    def spongy_head(self) -> density.Spongy:
+        return self._spongy((-self.neck().height, 0))
 
-    def metaphysis_density(self) -> float:
+    @once
+    def spongy_metaphysis(self) -> density.Spongy:
+        return self._spongy(density.METAPHYSIS_MM)
+
+    def _spongy(self, depths: tuple[float, float]) -> density.Spongy:
         ct, neck = self.hounsfield(), self.neck()
-        spongy = density.spongy_points(self.bone, neck.frame, neck.diameters[0] / 2 + 3, density.METAPHYSIS_MM)
-        return density.mean_density(ct, spongy)
+        return density.Spongy.at(ct, density.spongy_points(self.bone, neck.frame, neck.diameters[0] / 2 + 2, depths))
 
     @once
     def cortex(self) -> density.Cortex:

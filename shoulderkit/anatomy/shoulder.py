@@ -154,12 +154,13 @@ class Geometry(Parts):
         self.require_slices(thresholds.THICKEST_FOR_BONE_LOSS)
         return rim_loss.bone_loss(self.glenoid(), self.fit.frame)
 
-    def vault_density(self) -> float:
+    @once
+    def spongy_vault(self) -> density.Spongy:
         ct, face = self.hounsfield(), self.glenoid()
         self.require_detail()
         spongy = density.spongy_points(self.scapula, face.frame, _VAULT_HALF_WIDTH_MM, density.VAULT_MM)
         behind_face = lengths(face.frame.local(spongy)[:, :2]) < _VAULT_HALF_WIDTH_MM * self.fit.size
-        return density.mean_density(ct, spongy[behind_face])
+        return density.Spongy.at(ct, spongy[behind_face])
 
     def is_worn(self) -> bool:
         """Whether the outlines show a narrowed joint space, or more than small osteophytes."""

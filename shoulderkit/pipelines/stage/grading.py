@@ -11,18 +11,19 @@ from shoulderkit.anatomy.shoulder import Geometry
 from shoulderkit.anatomy.vectors import Unmeasurable
 from shoulderkit.pipelines.stage import checks, values
 from shoulderkit.pipelines.stage.definitions import B3_OR_C, GRADES, NO_INTERVAL
-from shoulderkit.pipelines.stage.measurements import MEASUREMENTS, RIM_LOSS
+from shoulderkit.pipelines.stage.measurements import INSTABILITY, MEASUREMENTS
 from shoulderkit.result import Grade, Measurement, Shoulder
 
-_OF_INSTABILITY = (*RIM_LOSS, "distance_to_dislocation")
+_OF_INSTABILITY = [name for name, definition in MEASUREMENTS.items() if definition.group == INSTABILITY]
+_ARTHRITIC = "the joint is arthritic, and wear cannot be told from the lesions of instability"
 
 
 def stage_shoulder(geometry: Geometry, shoulder: Shoulder, walch: str | None = None) -> None:
     """Fill in `shoulder`. `walch` is the surgeon's own type."""
-    _record(shoulder, values.joint_values(geometry), MEASUREMENTS)
+    withheld = _OF_INSTABILITY if geometry.is_worn() else []
+    _record(shoulder, values.joint_values(geometry), [name for name in MEASUREMENTS if name not in withheld])
+    shoulder.missing |= dict.fromkeys(withheld, _ARTHRITIC)
     _place(shoulder, values.joint_landmarks(geometry, every=True), geometry.manual)
-    if geometry.is_worn():
-        shoulder.withhold(_OF_INSTABILITY, "the joint is arthritic, and the rim's outline says nothing of wear")
     _grade(shoulder, geometry)
     if walch:
         shoulder.grades["walch_type"] = Grade(walch, "manual")
@@ -70,7 +71,7 @@ def _or_missing(shoulder: Shoulder, name: str) -> Iterator[None]:
 
 def _grade(shoulder: Shoulder, geometry: Geometry) -> None:
     if geometry.metal:
-        shoulder.missing |= dict.fromkeys(grades.CLASSES, "there is metal near the joint")
+        shoulder.missing |= dict.fromkeys([*grades.CLASSES, *GRADES], "there is metal near the joint")
         return
     rules: dict[str, Callable[[], str]] = {
         "osteophytes": lambda: _osteophytes(shoulder),

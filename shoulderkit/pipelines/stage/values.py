@@ -8,6 +8,7 @@ import numpy as np
 from shoulderkit.anatomy import joint, thresholds, vault
 from shoulderkit.anatomy.blade import NO_BORDER
 from shoulderkit.anatomy.glenoid import Glenoid
+from shoulderkit.anatomy.hill_sachs import INTERVAL_POINTS
 from shoulderkit.anatomy.humerus import Humerus
 from shoulderkit.anatomy.shoulder import Geometry
 from shoulderkit.anatomy.vectors import Unmeasurable, degrees_between, lengths
@@ -38,8 +39,8 @@ def humerus_values(arm: Callable[[], Humerus]) -> Values:
         "groove_angle": lambda: arm().bicipital_groove().angle,
         "canal_width": lambda: arm().cortex().canal_width,
         "cortical_thickness": lambda: arm().cortex().thickness,
-        "head_density": lambda: arm().head_density(),
-        "metaphysis_density": lambda: arm().metaphysis_density(),
+        "head_density": lambda: arm().spongy_head().mean(),
+        "metaphysis_density": lambda: arm().spongy_metaphysis().mean(),
         "hill_sachs_depth": lambda: arm().hill_sachs().depth,
         "hill_sachs_volume": lambda: arm().hill_sachs().volume_ml,
         "hill_sachs_interval": lambda: arm().hill_sachs_interval(),
@@ -81,7 +82,7 @@ def _glenoid(g: Geometry) -> Values:
         "glenoid_width": lambda: abs(span("anterior", "posterior") @ g.glenoid().frame.axes[0]),
         "glenoid_radius": radius,
         "vault_depth": g.vault_depth,
-        "vault_density": g.vault_density,
+        "vault_density": lambda: g.spongy_vault().mean(),
     }
 
 
@@ -135,7 +136,7 @@ def _joint(g: Geometry) -> Values:
 
     return {
         "osteophyte_size": lambda: g.osteophytes().size,
-        "head_density": lambda: g.arm().head_density(away_from=g.glenoid().points),
+        "head_density": lambda: g.arm().spongy_head().mean(away_from=g.glenoid().points),
         "joint_space": lambda: g.joint_space().narrow,
         "joint_space_minimum": lambda: g.joint_space().least,
         "joint_space_median": lambda: g.joint_space().median,
@@ -164,7 +165,8 @@ def joint_landmarks(g: Geometry, every: bool) -> Points:
         lambda: {"humeral_head_center": g.head().sphere.centre},
     ]
     rest = [g.acromion_ends, lambda: g.fossa_floor().landmarks, lambda: humerus_landmarks(g.arm())]
-    return _gathered(first + rest if every else first)
+    points = _gathered(first + rest if every else first)
+    return {name: point for name, point in points.items() if name not in INTERVAL_POINTS or not g.is_worn()}
 
 
 def humerus_landmarks(arm: Humerus) -> Points:

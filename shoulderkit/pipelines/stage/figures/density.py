@@ -1,56 +1,51 @@
-"""Maps of the bone's density, each averaged over the depth that an implant takes hold in."""
+"""Maps of the spongy bone that each density is the mean of, seen along the way that an implant goes in."""
 
 import numpy as np
-from scipy import ndimage
+from scipy.spatial import KDTree
 
-from shoulderkit.anatomy.density import METAPHYSIS_MM, UNDER_CORTEX_MM, VAULT_MM, hounsfield_at
-from shoulderkit.anatomy.glenoid import RINGS, SPOKES
+from shoulderkit.anatomy.density import Spongy
 from shoulderkit.anatomy.humerus import Humerus
 from shoulderkit.anatomy.shoulder import Geometry
-from shoulderkit.anatomy.vectors import unit
-from shoulderkit.imaging.surface import sheet
-from shoulderkit.imaging.volume import Volume
+from shoulderkit.anatomy.vectors import Frame, unit
+from shoulderkit.imaging.surface import Surface, sheet
 from shoulderkit.pipelines.stage.figures import strokes
 from shoulderkit.result import Construction, Patch, Scale, Shoulder
 
-_HUMERAL, _GLENOID = (Scale(low, high, "HU", strokes.RED_TO_BLUE) for low, high in ((-50, 350), (0, 600)))
-_HEAD_MM = (UNDER_CORTEX_MM, 12.0)
-_SHARES = np.linspace(0.01, 1, 16)[:, None, None]  # of the way from the middle to the anatomic neck
+_HUMERAL, _GLENOID = (Scale(low, high, "HU", strokes.RED_TO_BLUE) for low, high in ((-50, 350), (0, 500)))
+_SHARES = np.linspace(0, 1, 20)[:, None, None]  # of the way from the middle to the anatomic neck
+_NEAREST, _BLUR_MM, _REACH_MM = 48, 1.2, 1.6
 
 
 def vault(geometry: Geometry, shoulder: Shoulder) -> Construction:
     face = geometry.glenoid()
-    values = _averaged(geometry.hounsfield(), face.points.reshape(RINGS, SPOKES, 3), -face.frame.axes[2], VAULT_MM)
-    patch = Patch("Density", strokes.lifted_face(face), strokes.GREY, 1, values, _GLENOID)
-    title = "Density 5 to 15 mm behind the face; at the rim, that is outside the bone"
-    return strokes.into_face(title, ("vault_density",), geometry.fit.side, face.frame, patch)
+    patch = _painted(strokes.lifted_face(face), face.frame, geometry.spongy_vault(), _GLENOID)
+    return strokes.into_face("Density of the vault", ("vault_density",), geometry.fit.side, face.frame, patch)
 
 
 def metaphysis(arm: Humerus, shoulder: Shoulder) -> Construction:
-    frame, ring = arm.neck().frame, np.vstack([arm.neck().ring, arm.neck().ring[:1]])
-    cut = frame.origin + _SHARES * (ring - frame.origin)
-    values = _averaged(arm.hounsfield(), cut, -frame.axes[2], METAPHYSIS_MM)
-    return _onto_neck("Density under a cut at the anatomic neck", "metaphysis_density", arm, cut, values, ())
+    neck = arm.neck()
+    frame, outline = neck.frame, strokes.loop(neck.ring, strokes.VIOLET)
+    cut = strokes.facing(sheet(frame.origin + _SHARES * (outline.points - frame.origin)), frame)
+    patch, title = _painted(cut, frame, arm.spongy_metaphysis(), _HUMERAL), "Density under a cut at the anatomic neck"
+    view = frame.origin, -frame.axes[2], frame.axes[1], 75
+    return Construction(title, ("metaphysis_density",), (), *view, (outline,), (patch,))
 
 
 def head(arm: Humerus, shoulder: Shoulder) -> Construction:
-    neck, centre = arm.neck(), arm.head().sphere.centre
-    ring, pole = unit(np.vstack([neck.ring, neck.ring[:1]]) - centre), neck.frame.axes[2]
-    ways = unit(pole + _SHARES * (ring - pole))
-    cap = arm.around_head().points(ways)
-    values = _averaged(arm.hounsfield(), cap, -ways, _HEAD_MM)
-    title = "Density {:g} to {:g} mm under the head's surface".format(*_HEAD_MM)
-    return _onto_neck(title, "head_density", arm, cap + 0.4 * ways, values, strokes.bones(arm.side, "humerus"))
+    frame, ring = arm.neck().frame, strokes.loop(arm.neck().ring, strokes.VIOLET).points
+    ways = unit(frame.axes[2] + _SHARES * (unit(ring - arm.head().sphere.centre) - frame.axes[2]))
+    cap = strokes.facing(sheet(arm.around_head().points(ways) + 0.4 * ways), frame)
+    view = frame.origin, -frame.axes[2], frame.axes[1], 75
+    patches = (_painted(cap, frame, arm.spongy_head(), _HUMERAL),)
+    return Construction(
+        "Density of the head", ("head_density",), strokes.bones(arm.side, "humerus"), *view, (), patches
+    )
 
 
-def _averaged(ct: Volume, rings: np.ndarray, inwards: np.ndarray, depths: tuple[float, float]) -> np.ndarray:
-    along = hounsfield_at(ct, np.array([rings + depth * inwards for depth in np.linspace(*depths, 11)]))
-    return ndimage.gaussian_filter(along.mean(axis=0), 0.8, mode=("nearest", "wrap")).ravel()
-
-
-def _onto_neck(
-    title: str, name: str, arm: Humerus, rings: np.ndarray, values: np.ndarray, bones: tuple[str, ...]
-) -> Construction:
-    frame = arm.neck().frame
-    patch = Patch("Density", strokes.facing(sheet(rings), frame), strokes.GREY, 1, values, _HUMERAL)
-    return Construction(title, (name,), bones, frame.origin, -frame.axes[2], frame.axes[1], 75, patches=(patch,))
+def _painted(surface: Surface, frame: Frame, spongy: Spongy, scale: Scale) -> Patch:
+    """The part of the surface that has spongy bone behind it."""
+    columns, places = (frame.local(points)[:, :2] for points in (spongy.points, surface.vertices))
+    gaps, nearest = KDTree(columns).query(places, _NEAREST)
+    values = np.average(spongy.hounsfield[nearest], axis=1, weights=np.exp(-(((gaps - gaps[:, :1]) / _BLUR_MM) ** 2)))
+    covered = Surface(surface.vertices, surface.faces[(gaps[surface.faces, 0] < _REACH_MM).all(axis=1)])
+    return Patch("Density", covered, strokes.GREY, 1, values, scale)

@@ -1,6 +1,7 @@
 """The constructions on the scapula alone."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -118,7 +119,8 @@ def vault_section(geometry: Geometry, shoulder: Shoulder) -> Construction:
     face = geometry.glenoid().frame
     lines = [Line("Vault", face.origin - np.outer([0, geometry.vault_depth()], face.axes[2]), RED)]
     if "glenoid_radius" in shoulder.measurements:
-        lines.append(strokes.circle(vault.face_sphere(geometry.glenoid()), face.axes[0], face.axes[2]))
+        ring = strokes.circle(vault.face_sphere(geometry.glenoid()), face.axes[2], face.axes[0])
+        lines.append(replace(ring, points=ring.points[lengths(ring.points - face.origin) < 25]))
     with suppress(Unmeasurable):
         before = geometry.premorbid().face.section(face.axes[1])
         lines.append(Line("Before wear", before[np.argsort(before @ face.axes[0])], GREEN))
