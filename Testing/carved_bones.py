@@ -1,17 +1,19 @@
-"""Bone taken from real bones in known amounts, for the tests and for benchmarks/stage_defects.py."""
+"""Bone taken from real bones, and humeri bent, by known amounts: for the tests and benchmarks/stage_changes.py."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 
 from shoulderkit.anatomy.bone import Bone
 from shoulderkit.anatomy.rays import polar_directions
 from shoulderkit.anatomy.shoulder import Geometry
 from shoulderkit.anatomy.template import fit_scapula
-from shoulderkit.anatomy.vectors import Frame, lengths, unit
+from shoulderkit.anatomy.vectors import Frame, lengths, ramp, unit
 from shoulderkit.imaging.meshing import mask_surface
+from shoulderkit.imaging.surface import Surface
 from shoulderkit.imaging.volume import Grid, Volume
 from shoulderkit.imaging.voxelise import voxelise
 
@@ -67,9 +69,8 @@ class Scapula:
         """A straight cut, `turn` degrees below the front, takes that share of the lower rim's circle from the face."""
         face = self.healthy.glenoid()
         way = np.array([np.cos(np.radians(turn)), -np.sin(np.radians(turn))])
-        rim, circle = (face.frame.local(points)[:, :2] for points in (face.rim, self.healthy.bone_loss().circle))
+        circle = face.frame.local(self.healthy.bone_loss().circle)[:, :2]
         radius, middle = lengths(circle[0] - circle[:-1].mean(axis=0)), circle[:-1].mean(axis=0)
-        assert len(rim)
         angle = brentq(lambda angle: (angle - np.sin(angle)) / (2 * np.pi) - percent / 100, 0, np.pi)
         edge = middle @ way + radius * np.cos(angle / 2)
         return self._without(lambda x, y, z: (x * way[0] + y * way[1] > edge) & (z > -12) & (z < 9) & (y < 15))
@@ -86,3 +87,21 @@ def groove(humerus, depth, bearing=145.0, from_pole=62.0, radius=9.0):
         return lengths(points - axis - ((points - axis) @ along).clip(-5, 5)[..., None] * along) < radius
 
     return is_lost, middle
+
+
+def bent(humerus, varus=0.0, torsion=0.0, shift=(0.0, 0.0), taller=0.0):
+    """The changed surface, and the true change of each number. `shift` moves the shaft backwards and laterally."""
+    frame, neck, surface = humerus.frame(), humerus.neck(), humerus.bone.solid
+    height = neck.frame.local(surface.vertices)[:, 2]
+    raised = taller * ramp(height, 0.25 * neck.height, neck.height)[:, None] * neck.frame.axes[2]
+    local = frame.local(surface.vertices + raised)
+    lower, elbow = ramp(local[:, 1], -26, -38)[:, None], ramp(local[:, 1], -120, -180)[:, None]
+    local = Rotation.from_rotvec(elbow * [0, torsion, 0], degrees=True).apply(local)
+    local = Rotation.from_rotvec(lower * [-varus, 0, 0], degrees=True).apply(local) - lower * [shift[0], 0, shift[1]]
+    changes = {
+        "neck_shaft_angle": -varus,
+        "humeral_retroversion": torsion,
+        "humeral_head_height": taller,
+        **({} if taller else {"posterior_offset": -shift[0], "medial_offset": shift[1]}),
+    }
+    return Surface(frame.world(local), surface.faces), changes

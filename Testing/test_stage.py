@@ -25,7 +25,7 @@ from shoulderkit.imaging.volume import MIRROR, Grid, Volume
 from shoulderkit.pipelines.bones.definitions import DENSE_MATTER, FILLED_JOINT, IN_PIECES
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.sides import name_sides
-from shoulderkit.pipelines.stage.definitions import MEASUREMENTS, THICK_SLICES
+from shoulderkit.pipelines.stage.definitions import FROM_SHAPE_MODEL, MEASUREMENTS, THICK_SLICES
 from shoulderkit.pipelines.stage.measure import stage_scan
 from shoulderkit.structures import BONES
 
@@ -70,7 +70,8 @@ def test_strokes_far_from_the_joint_move_no_joint_number(scan, mask, staged):
     scapula[2:8, 2:8, 2:8] = True
     edited = stage_scan(scan, Segmentation(mask.grid, {**mask.segments, "scapula_right": Segment.cropped(scapula)}))
     assert numbers(edited)["scapula_volume"] > numbers(staged)["scapula_volume"]
-    assert joint_numbers(edited) == pytest.approx(joint_numbers(staged), abs=0.021)
+    for name, value in joint_numbers(staged).items():  # the face before wear is predicted from the blade too
+        assert numbers(edited)[name] == pytest.approx(value, abs=0.3 if FROM_SHAPE_MODEL.affects(name) else 0.021), name
     for head in ("osteophytes", "joint_space", "alignment"):
         before, after = (result.shoulders["right"].probabilities[head] for result in (staged, edited))
         assert after == pytest.approx(before, abs=0.011)
@@ -88,7 +89,7 @@ def test_the_report_shows_limits_and_hand_work_but_no_implant(scan, mask, staged
     result = stage_scan(scan, mask, landmarks=placed, walch={"right": "B3"})
     page = render_report(result)
     assert result.shoulders["right"].grades["implant"].source == "rule"
-    assert "Implant" not in page and "anatomic" not in page and "reverse" not in page
+    assert "Implant" not in page and ">anatomic<" not in page and "reverse" not in page
     assert "3 to 7 mm" in page and "Placed by hand: inferior angle" in page and "B3<small>Set by hand" in page
 
 
@@ -115,13 +116,17 @@ def test_unnamed_meshes_need_no_scan(tmp_path, staged):
         write_stl(staged.surfaces[f"{bone}_right"].transformed(MIRROR), tmp_path / f"{bone}.stl")
     result = shoulderkit.stage(None, tmp_path / "out", mask=tmp_path)
     assert list(result.shoulders) == ["left"] and (tmp_path / "out" / "scapula_left.stl").exists()
-    assert joint_numbers(result) == pytest.approx(joint_numbers(staged), abs=0.2)
+    of_ct = {name for name, reason in result.shoulders["left"].missing.items() if "needs the CT" in reason}
+    assert of_ct == {"head_density", "metaphysis_density", "vault_density", "canal_width", "cortical_thickness"}
+    expected = {name: value for name, value in joint_numbers(staged).items() if name not in of_ct}
+    assert joint_numbers(result) == pytest.approx(expected, abs=0.2)
 
 
 @pytest.mark.parametrize(
     ("names", "cause"),
     [
-        ({"humerus_right": "humerus_right"}, "no scapula"),
+        ({"clavicle_right": "clavicle_right"}, "no scapula and no humerus"),
+        ({"humerus_left": "humerus_right"}, "shaped like a right one"),
         ({"scapula_left": "scapula_right"}, "shaped like a right one"),
         ({"scapula_right": "clavicle_right"}, "scapula is (not shaped|too cut off)"),
         ({"scapula_right": "humerus_right", "humerus_right": "scapula_right"}, "humerus is shaped like a scapula"),
@@ -171,8 +176,8 @@ def test_a_given_side_decides_only_where_shape_cannot(mask):
     with pytest.raises(RefusedInput, match="shaped like a right one"):
         name_sides(renamed(mask, scapula="scapula_right"), "left")
     with pytest.raises(RefusedInput, match="give the side"):
-        name_sides(renamed(mask, humerus="humerus_right"))
-    assert list(name_sides(renamed(mask, humerus="humerus_right"), "right").segments) == ["humerus_right"]
+        name_sides(renamed(mask, clavicle="clavicle_right"))
+    assert list(name_sides(renamed(mask, clavicle="clavicle_right"), "right").segments) == ["clavicle_right"]
 
 
 def test_a_humerus_in_two_pieces_is_flagged_and_a_whole_one_is_not(scan, mask, staged):

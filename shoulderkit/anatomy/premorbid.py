@@ -16,12 +16,9 @@ from shoulderkit.anatomy.shape_model import gaussian_kernel, shape_model
 from shoulderkit.anatomy.template import Fit, mean_scapula
 from shoulderkit.anatomy.vectors import Frame, dots, plane_normal, ramp, unit
 
-_SAMPLES, _STEPS = 1200, 6
-_CLEAR_MM, _NEAR_MM, _FAR_WEIGHT = (
-    8.0,
-    60.0,
-    0.25,
-)  # rim osteophytes lie within the first; bone within the second counts most
+_CELL_MM, _STEPS = 5.0, 6
+_CLEAR_MM = 8.0  # from the face; rim osteophytes lie within it
+_NEAR_MM, _FAR_WEIGHT = 60.0, 0.25  # bone further from the face says less of it
 _NORMAL_MM, _NOISE_MM, _PATCH_MM2 = 4.0, 4.0, 10.0
 _KERNEL_MM = 12.0
 _FREE_MM = 30.0  # the standard deviation of a mode that nothing holds back
@@ -78,12 +75,10 @@ def mean_template(bending: bool = True) -> Template:
 
 
 def other_side_template(scapula: Bone, fit: Fit, glenoid: Glenoid) -> Template:
-    sample = scapula.sample(4 * _SAMPLES)
-    points, face = (fit.frame.local(part) / fit.size for part in (sample.points, glenoid.points))
+    points, normals, _ = _in_mean_frame(scapula, fit).merged(_CELL_MM / 2)
+    face = fit.frame.local(glenoid.points) / fit.size
     modes = _pose_modes(np.vstack([points, face]))
-    return Template(
-        points, sample.normals @ fit.frame.axes.T, replace(glenoid, points=face), modes, True, (0.6, 2.0, 2.0)
-    )
+    return Template(points, normals, replace(glenoid, points=face), modes, True, (0.6, 2.0, 2.0))
 
 
 def find_premorbid(scapula: Bone, fit: Fit, glenoid: Glenoid, template: Template) -> Premorbid:
@@ -97,11 +92,10 @@ def find_premorbid(scapula: Bone, fit: Fit, glenoid: Glenoid, template: Template
 
 def _carried_face(scapula: Bone, fit: Fit, glenoid: Glenoid, template: Template) -> np.ndarray:
     """The posterior mean, given that each point of the bone lies on the template's surface."""
-    sample = scapula.sample(_SAMPLES)
-    reach = KDTree(glenoid.points[::3]).query(sample.points)[0]
+    points, normals, areas = _in_mean_frame(scapula, fit).merged(_CELL_MM)
+    reach = KDTree(fit.frame.local(glenoid.points[::3]) / fit.size).query(points)[0]
     weights = ramp(reach, _CLEAR_MM, _CLEAR_MM + 2) * np.maximum(ramp(reach, _NEAR_MM, _NEAR_MM / 2), _FAR_WEIGHT)
-    weights *= scapula.areas.sum() / (_SAMPLES * _PATCH_MM2 * _NOISE_MM**2)
-    points, normals = fit.frame.local(sample.points) / fit.size, sample.normals @ fit.frame.axes.T
+    weights *= areas / (_PATCH_MM2 * _NOISE_MM**2)
     count, amounts = len(template.points), np.zeros(len(template.modes))
     for _ in range(_STEPS):
         bent = template.points + np.tensordot(amounts, template.modes[:, :count], 1)
@@ -113,6 +107,11 @@ def _carried_face(scapula: Bone, fit: Fit, glenoid: Glenoid, template: Template)
         misses = dots(points - template.points[nearest], across)
         amounts = np.linalg.solve(weighted @ design.T + np.eye(len(amounts)), weighted @ misses)
     return template.face.points + np.tensordot(amounts, template.modes[:, count:], 1)
+
+
+def _in_mean_frame(scapula: Bone, fit: Fit) -> Bone:
+    frame = fit.frame
+    return replace(scapula, points=frame.local(scapula.points) / fit.size, normals=scapula.normals @ frame.axes.T)
 
 
 def _as_glenoid(face: Glenoid, points: np.ndarray, near: Frame) -> Glenoid:

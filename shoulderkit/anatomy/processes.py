@@ -5,14 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.spatial import KDTree
 
-from shoulderkit.anatomy.bone import Bone
+from shoulderkit.anatomy.bone import Bone, outermost
 from shoulderkit.anatomy.glenoid import Glenoid
 from shoulderkit.anatomy.joint import signed_distances
 from shoulderkit.anatomy.vectors import Frame, Unmeasurable, dots, ramp, unit
 
 ACROMION_ENDS = ("acromion_posterior", "acromion_anterior")
 _END = np.radians(2.5)  # the part of the acromion's arc that each end is the middle of
-_CLEAR_OF_FACE_MM = 7.0
+_CLEAR_OF_FACE_MM, _TIP_MM = 7.0, 16.0
 
 
 def acromion_ends(acromion: Bone, frame: Frame, manual: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -28,7 +28,7 @@ def acromion_ends(acromion: Bone, frame: Frame, manual: Mapping[str, np.ndarray]
 
 
 def find_coracoid(scapula: Bone, glenoid: Glenoid, frame: Frame) -> Bone:
-    """Its free part, in front of the face."""
+    """Its tip. The base can lie nearer to the head, but no tendon passes there."""
     bone = scapula.near(frame.origin, 65)
     x, y, z = frame.local(bone.points).T
     bone = bone.part((x > 10) & (y > -12) & (z > -8) & (x > y - 25))
@@ -38,7 +38,8 @@ def find_coracoid(scapula: Bone, glenoid: Glenoid, frame: Frame) -> Bone:
         raise Unmeasurable("the coracoid is not in the mask")
     if coracoid.distance_to_cut(coracoid.points[::5]) < 2:
         raise Unmeasurable("the coracoid is cut off by the edge of the scan")
-    return coracoid.largest_piece()
+    coracoid = coracoid.largest_piece()
+    return coracoid.near(outermost(coracoid, unit(frame.axes[0] + frame.axes[2])), _TIP_MM)
 
 
 def coracohumeral_line(coracoid: Bone, humerus: Bone) -> tuple[float, np.ndarray]:

@@ -57,11 +57,11 @@ def bone_loss(glenoid: Glenoid, expected: Frame) -> BoneLoss:
 
 
 def loss_against(glenoid: Glenoid, whole: Glenoid) -> float:
-    """What a `whole` face that was laid onto this one has beyond its rim, in % of the whole one's circle."""
+    """The % of a `whole` face's circle that it covers, once laid onto this one, and this one does not."""
     rim, whole_rim = (whole.frame.local(face.rim)[:, :2] for face in (glenoid, whole))
     centre, radius = _rear_circle(whole_rim)[1:]
     reach = _reach(rim - centre)
-    return _share(reach, _missing(reach, _reach(whole_rim - centre)), radius)
+    return _share(reach, _missing(reach, np.minimum(_reach(whole_rim - centre), radius)), radius)
 
 
 def _lower_circle(rim: np.ndarray, expected: float) -> tuple[np.ndarray, float]:

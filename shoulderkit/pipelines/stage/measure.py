@@ -54,7 +54,7 @@ def stage_scan(
     `options.model` is a model of bones or of stage, and the other is the shipped one.
     """
     model, options = model_for("stage", options or Options())
-    result, joints = measure_joints(scan, mask, options, portion(progress, 0, 0.98), landmarks, walch, meshes)
+    result, joints = _measure(scan, mask, options, portion(progress, 0, 0.98), landmarks, walch, meshes)
     add_probabilities(result, joints, model, options.device)
     progress(1, "Measuring the joint")
     return result
@@ -70,7 +70,22 @@ def measure_joints(
     walch: Mapping[str, str] | None = None,
     meshes: Mapping[str, Surface] | None = None,
 ) -> tuple[Result, dict[str, Geometry]]:
-    """`stage_scan` without ArthroNet+, and the geometry of each side that has one."""
+    """`stage_scan` without ArthroNet+, and the geometry of each side that has one. It needs a scapula."""
+    result, joints = _measure(scan, mask, options, progress, landmarks, walch, meshes)
+    if any(_is_humerus_alone(result, side) for side in SIDES):
+        raise RefusedInput("The mask holds no scapula, and the joint cannot be measured without one.")
+    return result, joints
+
+
+def _measure(
+    scan: Scan | None,
+    mask: Segmentation | Prediction | None,
+    options: Options,
+    progress: Progress,
+    landmarks: Mapping[str, Mapping[str, ArrayLike]] | None,
+    walch: Mapping[str, str] | None,
+    meshes: Mapping[str, Surface] | None,
+) -> tuple[Result, dict[str, Geometry]]:
     walch, manual = walch or {}, parse_landmarks(landmarks or {})
     if not set(walch) <= set(SIDES) or not set(walch.values()) <= set(CLASSES["walch_type"]):
         raise RefusedInput(f"A Walch type is given by side, and is one of {', '.join(CLASSES['walch_type'])}.")

@@ -51,7 +51,7 @@ _GLENOID = {
     "rsa_angle": _row(
         "RSA angle",
         "deg",
-        "lower face to the supraspinatus fossa's floor; 21 ± 5° before a reverse prosthesis (Boileau 2019)",
+        "lower face to the supraspinatus fossa's floor; 21 ± 5° before arthroplasty (Boileau 2019)",
         (*PLANE, *movable.FLOOR),
         directions=_INCLINATION,
     ),
@@ -143,7 +143,7 @@ _INSTABILITY = {
     "glenoid_bone_loss_contralateral": _row(
         "Bone loss against the other side",
         "%",
-        "what its mirrored face has more, over its circle",
+        "of that side's circle, mirrored onto this face",
         FACE,
         compares_sides=True,
     ),

@@ -21,7 +21,7 @@ def add_probabilities(result: Result, joints: Mapping[str, Geometry], model: Mod
     design: ClassifierConfig = network.architecture
     if design.source == "ct" and result.scan is None:
         raise RefusedInput("This stage model reads the CT, so give the CT as well as the mask.")
-    for side, shoulder in result.shoulders.items():
+    for side, shoulder in ((side, result.shoulders[side]) for side in joints):
         if not shoulder.grades.keys() & {*design.labelled, *design.simulated}:
             continue
         with suppress(Unmeasurable):  # osteophytes are graded even where no glenoid is found
