@@ -22,7 +22,12 @@ from shoulderkit.viewer.tasks.stage import Staging
 from shoulderkit.viewer.widgets import parts
 
 _WALCH = (None, *CLASSES["walch_type"])
-_EVIDENCE = {"osteophytes": "osteophyte_size", "alignment": "subluxation_index", "walch_type": "glenoid_version"}
+_EVIDENCE = {
+    "track": "hill_sachs_interval",
+    "osteophytes": "osteophyte_size",
+    "alignment": "subluxation_index",
+    "walch_type": "glenoid_version",
+}
 
 
 class ArthroStage(ShoulderModule):
@@ -41,6 +46,7 @@ class ArthroStageLogic(ShoulderLogic):
 
 class ArthroStageWidget(ShoulderPanel):
     logic_class = ArthroStageLogic
+    planes = ("version", "inclination")
 
     def setup(self):
         super().setup()

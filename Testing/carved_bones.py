@@ -77,16 +77,16 @@ class Scapula:
 
 
 def groove(humerus, depth, bearing=145.0, from_pole=62.0, radius=9.0):
-    """A Hill-Sachs lesion along the anatomic neck: the test of which points it takes, and its middle."""
+    """A Hill-Sachs lesion along the anatomic neck: the signed distance to what it takes, and its middle."""
     frame = Frame(humerus.head().sphere.centre, humerus.neck().frame.axes)
     way = polar_directions(frame, *np.radians([from_pole, bearing]))
     middle, along = humerus.around_head().points(way), unit(np.cross(way, frame.axes[2]))
     axis = middle + (radius - depth) * way
 
-    def is_lost(points):
-        return lengths(points - axis - ((points - axis) @ along).clip(-5, 5)[..., None] * along) < radius
+    def distance(points):
+        return lengths(points - axis - ((points - axis) @ along).clip(-5, 5)[..., None] * along) - radius
 
-    return is_lost, middle
+    return distance, middle
 
 
 def bent(humerus, varus=0.0, torsion=0.0, shift=(0.0, 0.0), taller=0.0):

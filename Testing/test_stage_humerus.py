@@ -108,8 +108,9 @@ def test_the_numbers_follow_the_humeruss_landmarks(arm, before):
 def test_a_hill_sachs_lesion_is_found_with_its_depth_and_a_whole_head_has_none(mask, arm, before):
     assert numbers(before)["hill_sachs_depth"] == 0
     assert "no Hill-Sachs" in before.shoulders["right"].missing["hill_sachs_interval"]
-    is_lost, middle = groove(arm, 5)
-    lesion = Humerus(remade(arm.bone, without(mask.volume("humerus_right"), middle, 25, is_lost)), "right").hill_sachs()
+    distance, middle = groove(arm, 5)
+    dented = without(mask.volume("humerus_right"), middle, 25, lambda points: distance(points) < 0)
+    lesion = Humerus(remade(arm.bone, dented), "right").hill_sachs()
     assert lesion.depth == pytest.approx(5, abs=0.7) and 0.3 < lesion.volume_ml < 1.2
     assert lengths(lesion.landmarks["hill_sachs_medial"] - middle) == pytest.approx(7, abs=1.5)
 

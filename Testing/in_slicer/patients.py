@@ -190,6 +190,27 @@ def check_a_number_shows_its_tilted_slice_after_the_mri_module():
     assert tilt() > 1
 
 
+def check_slices_open_on_the_scapulas_planes_and_turn_back_for_a_brush():
+    panel = visit("ArthroStage")
+    panel.pictures.explain("right", "")
+    succeed(panel)
+    screenshot("scapular planes")
+    points = {name: np.array(point) * [-1, -1, 1] for name, point in shoulder(panel)["landmarks"].items()}
+    for view, names in {"Red": ["trigonum_spinae"], "Green": ["trigonum_spinae", "inferior_angle"]}.items():
+        plane = nodes.from_vtk(slicer.mrmlScene.GetSingletonNode(view, "vtkMRMLSliceNode").GetSliceToRAS())
+        assert all(abs((points[name] - plane[:3, 3]) @ plane[:3, 2]) < 0.1 for name in ("glenoid_center", *names))
+    for number in ("metaphysis_density", "neck_shaft_angle", "erosion_depth"):
+        panel.pictures.explain("right", number)
+        succeed(panel)
+        screenshot(number)
+    panel.ui.correctionSection.collapsed = False
+    succeed(panel)
+    assert tilt() < 0.01
+    panel.ui.correctionSection.collapsed = True
+    succeed(panel)
+    assert tilt() > 1
+
+
 def check_outlines_are_confirmed_until_they_are_edited():
     panel = visit("ArthroStage")
     assert panel.origins.label.text == "Predicted: right humerus, right scapula, right clavicle."

@@ -24,7 +24,6 @@ _SMOOTH_MM, _STIFFNESS = 16.0, 0.5
 # Behind the neck, and more so lower down, a whole head lies up to this much further inside its sphere.
 _BARE_MM = 4.0
 _BARE_AREA = ramp(np.degrees(_FROM_POLE + 0.4 * _BEARINGS), 128, 148) * ramp(np.degrees(_FROM_POLE), 55, 70)
-_FOOTPRINT_MM = 4.0  # from the anatomic neck, over the bare bone, to where the cuff inserts
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,7 @@ def find_hill_sachs(surface: RadialSurface, sphere: Sphere, neck: Neck, manual: 
     from_pole, bearing = _medial_edge(depths, lesion)
     medial = manual.get("hill_sachs_medial", surface.points(polar_directions(frame, from_pole, bearing)))
     x, y, _ = frame.local(medial)
-    beyond_neck = np.arccos(frame.local(neck.frame.origin)[2] / sphere.radius) + _FOOTPRINT_MM / sphere.radius
+    beyond_neck = np.arccos(frame.local(neck.frame.origin)[2] / sphere.radius) + thresholds.BARE_BONE / sphere.radius
     footprint = manual.get("cuff_footprint", surface.points(polar_directions(frame, beyond_neck, np.arctan2(y, x))))
     ends = sphere.radius * unit(np.array([medial, footprint]) - sphere.centre)
     is_medial = degrees_between(ends[0], frame.axes[2]) < degrees_between(ends[1], frame.axes[2])

@@ -84,10 +84,15 @@ def other_side_template(scapula: Bone, fit: Fit, glenoid: Glenoid) -> Template:
 def find_premorbid(scapula: Bone, fit: Fit, glenoid: Glenoid, template: Template) -> Premorbid:
     points = fit.frame.world(fit.size * _carried_face(scapula, fit, glenoid, template))
     face = _lifted(_as_glenoid(template.face, points, fit.frame), glenoid, template.face_errors)
+    return behind(face, glenoid, template.is_other_side)
+
+
+def behind(face: Glenoid, glenoid: Glenoid, from_other_side: bool) -> Premorbid:
+    """How far today's `glenoid` lies behind the `face` that it had."""
     erosion = _depths(face, glenoid.points).clip(0)
     inner = erosion * (glenoid.inset > _EDGE_MM)
-    behind = inner[glenoid.frame.local(glenoid.points)[:, 0] < 0]
-    return Premorbid(face, erosion, float(inner.max()), float(behind.max()), template.is_other_side)
+    rear = inner[glenoid.frame.local(glenoid.points)[:, 0] < 0]
+    return Premorbid(face, erosion, float(inner.max()), float(rear.max()), from_other_side)
 
 
 def _carried_face(scapula: Bone, fit: Fit, glenoid: Glenoid, template: Template) -> np.ndarray:

@@ -26,6 +26,7 @@ LEAST_FACET = 0.2  # of the face
 
 # Instability, mm
 LEAST_HILL_SACHS = 1.5
+BARE_BONE = 4.0  # from the anatomic neck to where the cuff is taken to insert
 NEAR_TRACK = 10.0  # from the lesion's medial edge to the track's (Li 2021)
 BORDERLINE_TRACK = 2.0
 LEAST_DEFECT = 2.0

@@ -35,6 +35,7 @@ from shoulderkit.worker.steps import WAITING, Steps
 class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     logic_class: type[ShoulderLogic]
     focus = views.Focus("joint_center", 140.0)
+    planes: tuple[str, ...] = ()  # the sections that its slices open on, the axial one first
     arrangement: int | None = None  # of the views, while the module is open
 
     def __init__(self, parent: Any = None) -> None:
@@ -65,12 +66,14 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         side, content, result = self.pictures.side, self.controller.content, self.controller.result
         if side is None or content is None:
             return
+        is_correcting = self.correction and not self.ui.correctionSection.collapsed  # a brush needs the scan's planes
+        planes = [] if is_correcting else self.pictures.named(self.planes)
         if look:
             joint = content["shoulders"][side]["landmarks"].get(self.focus.landmark)
-            drawing.point_views(self.volume, side, self.pictures.construction, joint, self.focus.width)
+            drawing.point_views(self.volume, side, self.pictures.construction, joint, self.focus.width, planes)
         yield None
         overlays = result.overlays.get(side, []) if result and self.wants_overlays() else []
-        yield from drawing.draw(self.volume, self.workflow.task, side, self.pictures.construction, overlays)
+        yield from drawing.draw(self.volume, self.workflow.task, side, self.pictures.construction, overlays, planes)
 
     @property
     def volume(self) -> Node | None:
@@ -203,6 +206,8 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def correction_toggled(self, collapsed: bool) -> None:
         if self.volume and not collapsed:
             views.along_voxels(self.volume)
+        if self.volume and self.planes:
+            self.draw(look=collapsed)
         self.update_widgets()
         if self.correction:
             self.correction.select_side(self.pictures.side)

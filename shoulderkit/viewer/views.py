@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import slicer
 
+from shoulderkit.anatomy.vectors import across, unit
 from shoulderkit.imaging.frames import RAS_TO_LPS
 from shoulderkit.imaging.volume import apply_affine
 from shoulderkit.result import Construction
@@ -14,7 +15,6 @@ from shoulderkit.viewer.scene.landmarks import LANDMARKS
 from shoulderkit.viewer.scene.nodes import Node
 
 _FLIP = np.diag(RAS_TO_LPS)[:3]
-_NORMALS = {"Sagittal": 0, "Coronal": 1, "Axial": 2}
 _JOINT_MM, _SHOULDER_MM, _CAMERA_MM = 140.0, 230.0, 600.0
 _BACKGROUND = (0.11, 0.13, 0.17)
 
@@ -153,17 +153,19 @@ def look_at(volume: Node, construction: Construction, joint: Any, width: float =
     _look(construction.centre, construction.along, construction.up, construction.width)
     along_voxels(volume)
     centre_slices(construction.centre if joint is None else joint, width)
+
+
+def turn_slices(axial: Construction) -> None:
+    """Each view to one of the three planes of a section that is seen from below."""
+    normals = {"Axial": axial.along, "Coronal": axial.up, "Sagittal": np.cross(axial.along, axial.up)}
+    for view in (logic.GetSliceNode() for logic in _slice_logics()):
+        if (normal := normals.get(view.GetDefaultOrientation())) is not None:
+            _tilt(view, normal)
+
+
+def show_section(construction: Construction) -> None:
     if view := section_view(construction):
-        # Tilt the view as little as possible, so that it keeps the radiological left and right.
-        axes = nodes.from_vtk(view.GetSliceToRAS())
-        normal = _FLIP * construction.along / np.linalg.norm(construction.along)
-        normal *= np.sign(normal @ axes[:3, 2])
-        across = axes[:3, 0] - (axes[:3, 0] @ normal) * normal
-        across /= np.linalg.norm(across)
-        upward = np.cross(normal, across)
-        axes[:3, :3] = np.column_stack([across, upward * np.sign(upward @ axes[:3, 1]), normal])
-        view.GetSliceToRAS().DeepCopy(nodes.to_vtk(axes))
-        view.UpdateMatrices()
+        _tilt(view, construction.along)
         _centre(view, construction.centre, construction.width)
 
 
@@ -171,9 +173,20 @@ def section_view(construction: Construction | None) -> Node | None:
     """The slice view that lies nearest to a construction's plane, if it is best seen on a slice."""
     if construction is None or not construction.section:
         return None
-    axis = np.abs(construction.along).argmax()
     views = [logic.GetSliceNode() for logic in _slice_logics() if logic.GetSliceNode().IsMappedInLayout()]
-    return next((view for view in views if _NORMALS.get(view.GetDefaultOrientation()) == axis), None)
+    normal = _FLIP * construction.along
+    return max(views, key=lambda view: abs(nodes.from_vtk(view.GetSliceToRAS())[:3, 2] @ normal), default=None)
+
+
+def _tilt(view: Node, along: np.ndarray) -> None:
+    """As little as possible, so that it keeps the radiological left and right."""
+    axes, normal = nodes.from_vtk(view.GetSliceToRAS()), _FLIP * unit(along)
+    normal *= np.sign(normal @ axes[:3, 2])
+    rightward = unit(across(axes[:3, 0], normal))
+    upward = np.cross(normal, rightward)
+    axes[:3, :3] = np.column_stack([rightward, upward * np.sign(upward @ axes[:3, 1]), normal])
+    view.GetSliceToRAS().DeepCopy(nodes.to_vtk(axes))
+    view.UpdateMatrices()
 
 
 def _centre(view: Node, point: Any, width: float) -> None:

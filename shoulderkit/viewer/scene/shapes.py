@@ -74,36 +74,47 @@ def style_surfaces(volume: Node, construction: Construction | None = None) -> No
             look.SetBackfaceCulling(True)
 
 
-def show_construction(volume: Node, construction: Construction | None, section_view: str | None = None) -> Steps[None]:
-    """Its lines are also projected onto the slice view whose node has the ID `section_view`."""
-    lines, patches = (construction.lines, construction.patches) if construction else ((), ())
-    shown = {f"{CONSTRUCTION}patch{n}": patch for n, patch in enumerate(patches)}
-    drawn = {
-        f"{CONSTRUCTION}lines{n}": [line for line in lines if line.colour == colour]
-        for n, colour in enumerate(dict.fromkeys(line.colour for line in lines))
-    }
+def show_construction(
+    volume: Node, construction: Construction | None, on_slices: Mapping[str, Construction] | None = None
+) -> Steps[None]:
+    """In 3D. `on_slices` are those, that one or others, whose lines are projected onto the slice view with each ID."""
+    seen_in: dict[Construction, list[str]] = {}
+    if construction:
+        seen_in[construction] = [view.GetID() for view in volume.GetScene().GetNodesByClass("vtkMRMLViewNode")]
+    for view, section in (on_slices or {}).items():
+        seen_in.setdefault(section, []).append(view)
+    strokes = [
+        ([line for line in shown.lines if line.colour == colour], views)
+        for shown, views in seen_in.items()
+        for colour in dict.fromkeys(line.colour for line in shown.lines)
+    ]
+    patches = {f"{CONSTRUCTION}patch{n}": patch for n, patch in enumerate(construction.patches if construction else ())}
+    lines = {f"{CONSTRUCTION}lines{n}": stroke for n, stroke in enumerate(strokes)}
     for role, node in nodes.by_role(volume, CONSTRUCTION).items():
-        if role not in shown and role not in drawn and node.IsA("vtkMRMLModelNode"):
+        if role not in patches and role not in lines and node.IsA("vtkMRMLModelNode"):
             node.SetDisplayVisibility(False)
-    for role, patch in shown.items():
+    for role, patch in patches.items():
         _show_patch(volume, role, patch)
         yield None
-    for role, alike in drawn.items():
-        display = _model(volume, role, "Construction lines", _polylines(volume, alike)).GetDisplayNode()
-        with slicer.util.NodeModify(display):
-            _dress(display, alike[0].colour, 1)
-            display.SetLighting(False)
-            display.SetLineWidth(3)
-            display.SetPointSize(7)
-            display.SetSliceDisplayModeToProjection()
-            display.SetSliceIntersectionThickness(2)
-            display.SetVisibility2D(section_view is not None)
-            views = [view.GetID() for view in volume.GetScene().GetNodesByClass("vtkMRMLViewNode")]
-            display.RemoveAllViewNodeIDs()
-            for view in [*views, section_view] if section_view else []:
-                display.AddViewNodeID(view)
+    for role, (alike, views) in lines.items():
+        _show_lines(volume, role, alike, views)
         yield None
     style_surfaces(volume, construction)
+
+
+def _show_lines(volume: Node, role: str, lines: list[Line], views: list[str]) -> None:
+    display = _model(volume, role, "Construction lines", _polylines(volume, lines)).GetDisplayNode()
+    with slicer.util.NodeModify(display):
+        _dress(display, lines[0].colour, 1)
+        display.SetLighting(False)
+        display.SetLineWidth(3)
+        display.SetPointSize(7)
+        display.SetSliceDisplayModeToProjection()
+        display.SetSliceIntersectionThickness(2)
+        display.SetVisibility2D(True)
+        display.RemoveAllViewNodeIDs()
+        for view in views:
+            display.AddViewNodeID(view)
 
 
 def show_words(volume: Node, words: Mapping[str, np.ndarray]) -> None:

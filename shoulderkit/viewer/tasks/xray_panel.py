@@ -113,7 +113,9 @@ class RadiographPanel(ShoulderPanel):
         if look:
             views.face_picture(volume, first)
         together = first and replace(first, lines=tuple(line for lines in strokes.values() for line in lines))
-        yield from shapes.show_construction(volume, together, views.picture_view().GetID())
+        yield from shapes.show_construction(
+            volume, together, {views.picture_view().GetID(): together} if together else {}
+        )
         solid = {name: [line for line in lines if not line.dashed][-1] for name, lines in strokes.items()}
         texts = {name: VOCABULARY.spoken(name, **vars(shoulder.measurements[name])) for name in solid}
         values = {f"{_SHORT.get(name, 'AHD')} {texts[name]}": line.points.mean(axis=0) for name, line in solid.items()}

@@ -1,6 +1,6 @@
 """Choosing the shoulder, and the construction, that the views show."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import qt
 from slicer.i18n import tr as _
@@ -32,6 +32,11 @@ class Pictures:
     @property
     def construction(self) -> Construction | None:
         return self._constructions.get(self.side or "", {}).get(self._name or "")
+
+    def named(self, names: Sequence[str]) -> list[Construction]:
+        """Those constructions of the side in view, if it has them all."""
+        offered = self._constructions.get(self.side or "", {})
+        return [offered[name] for name in names] if offered.keys() >= set(names) else []
 
     @property
     def _name(self) -> str | None:
