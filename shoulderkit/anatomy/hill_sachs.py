@@ -19,8 +19,8 @@ _STEP = np.radians(2)
 _FROM_POLE = np.arange(4, 56)[:, None] * _STEP
 _BEARINGS = np.arange(28, 118) * _STEP  # from the front, over the top, to below the back
 _SECTOR, _FROM_POLE_RANGE = np.radians([95, 180]), np.radians([30, 92])  # where the deepest point can be
-_RIM_MM, _DENT_MM, _BULGE_MM = 1.0, 0.5, 0.3  # depths: the lesion's edge, bone that is left out of the fit, and a cap
-_SMOOTH_MM, _STIFFNESS = 16.0, 0.5
+_RIM_MM, _DENT_MM, _BULGE_MM = 1.0, 0.5, 0.6  # depths: the lesion's edge, bone that is left out of the fit, and a cap
+_SMOOTH_MM, _STIFFNESS = 16.0, 3.0
 # Behind the neck, and more so lower down, a whole head lies up to this much further inside its sphere.
 _BARE_MM = 4.0
 _BARE_AREA = ramp(np.degrees(_FROM_POLE + 0.4 * _BEARINGS), 128, 148) * ramp(np.degrees(_FROM_POLE), 55, 70)
