@@ -8,9 +8,9 @@ from scipy import ndimage
 
 from shoulderkit.anatomy.bone import Bone
 from shoulderkit.anatomy.glenoid import Glenoid, find_glenoid
+from shoulderkit.anatomy.rim_loss import bone_loss
 from shoulderkit.anatomy.shoulder import Geometry
 from shoulderkit.anatomy.vectors import Unmeasurable, lengths
-from shoulderkit.anatomy.wear import bone_loss
 from shoulderkit.flags import Flag
 from shoulderkit.imaging.meshing import mask_surface
 from shoulderkit.imaging.resample import resample
@@ -109,6 +109,6 @@ def threshold_sensitivity(geometry: Geometry, probability: Volume, limits: Limit
             glenoid = find_glenoid(Bone.of(mask_surface(Volume(mask, part.affine)), dense=True), frame, geometry.manual)
         except Unmeasurable:
             return [np.inf, np.inf]
-        numbers.append([np.ptp(glenoid.frame.local(glenoid.rim)[:, 0]), bone_loss(glenoid).area])
+        numbers.append([np.ptp(glenoid.frame.local(glenoid.rim)[:, 0]), bone_loss(glenoid, geometry.fit.frame).area])
     allowed = np.maximum([limits["width_sensitivity_mm"], limits["bone_loss_sensitivity_percent"]], 1e-9)
     return (np.ptp(numbers, axis=0).round(3) / allowed).tolist()
