@@ -17,6 +17,7 @@ from shoulderkit.demo_case import DEMO_CT, DEMO_TRUTH
 from shoulderkit.errors import Cancelled, RefusedInput
 from shoulderkit.imaging.frames import RAS_TO_LPS
 from shoulderkit.imaging.identity import identity_of
+from shoulderkit.imaging.masks import read_mask
 from shoulderkit.imaging.radiograph import RADIOGRAPH
 from shoulderkit.imaging.read import read_scan
 from shoulderkit.imaging.scan import Scan
@@ -247,6 +248,21 @@ def test_bones_and_deltoid_are_each_replaced_without_touching_the_other(session)
     with pytest.raises(RefusedInput, match="press Apply"):
         finish(muscle.refresh(volume))
     assert results.content(volume, "deltoid") is None
+
+
+def test_a_corrected_deltoid_from_before_the_cuff_is_kept_and_gets_one(session):
+    volume = add(session, read_scan(DEMO_CT.with_name("deltoid_ct.nii.gz")).volume)
+    truth = read_mask(DEMO_CT.with_name("deltoid_truth.seg.nrrd"))
+    masks.write(volume, earlier := truth.only([f"{name}_right" for name in (*BONES, "deltoid")]))
+    workflow = Muscles(session, "cuff")
+    workflow.set_grades(volume, {"subscapularis_right": "3-4"})
+    assert not workflow.is_stale(volume)
+    shoulder = finish(workflow.apply(volume, Options(), may_replace=saying(False))).shoulders["right"]
+    assert not differ(current(volume), earlier, structures=[*BONES, "deltoid"])
+    assert (
+        "supraspinatus_volume" in shoulder.measurements
+        and shoulder.grades["subscapularis_goutallier"].source == "manual"
+    )
 
 
 def test_views_hear_of_a_change_to_any_segment(volume, truth):

@@ -9,14 +9,27 @@ import slicer
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from driving import WORK, answer, enter, pause, run_checks, screenshot, settle, stroke, succeed, table
+from driving import (
+    WORK,
+    answer,
+    choose_row,
+    click,
+    enter,
+    pause,
+    run_checks,
+    screenshot,
+    settle,
+    stroke,
+    succeed,
+    table,
+)
 
 from DeltoidQuant import DeltoidQuantLogic
 from shoulderkit.structures import TISSUE_WINDOW
 from shoulderkit.viewer.scene import masks, results, volumes
 from shoulderkit.viewer.tasks import sample
 
-DELTOID, HUMERUS = "deltoid_right", "humerus_right"
+DELTOID, SUPRASPINATUS, HUMERUS = "deltoid_right", "supraspinatus_right", "humerus_right"
 
 
 def mask(panel, name=DELTOID):
@@ -129,6 +142,56 @@ def check_the_cohort_and_the_export():
     slicer.util.loadScene(str(WORK / "muscle.mrb"))
     succeed(panel)
     assert table(panel) == shown and panel.ui.age.value == 74
+
+
+def open_tab(panel, index):
+    click(panel.tabs, panel.tabs.tabRect(index).center())
+    succeed(panel)
+
+
+def check_one_apply_also_gives_the_cuff_which_follows_a_stroke():
+    slicer.mrmlScene.Clear()
+    sample.load_demo(sample.DELTOID)
+    panel = enter("DeltoidQuant")
+    succeed(panel)
+    panel.controller.apply()
+    succeed(panel)
+    open_tab(panel, 1)
+    choose_row(panel, "tangent_sign")
+    succeed(panel)
+    screenshot("cuff")
+    assert panel.pictures.construction.title == "Y view" and table(panel)["Tangent sign"] in ("negative", "positive")
+    model, centre = mask(panel, SUPRASPINATUS), panel.controller.result.shoulders["right"].landmarks
+    stroke(panel, "Erase", SUPRASPINATUS, np.array(centre["supraspinatus_center"]))
+    edited, numbers = mask(panel, SUPRASPINATUS), panel.controller.content["shoulders"]["right"]["measurements"]
+    assert edited.sum() < model.sum()
+    assert numbers["supraspinatus_volume"]["value"] == round(edited.sum() * volumes.grid_of(panel.volume).voxel_ml, 2)
+    panel.ui.correctionSection.collapsed = True
+
+
+def check_a_grade_outlasts_apply_and_a_scene_and_stays_with_its_patient():
+    panel = enter("DeltoidQuant")
+    panel.grades["subscapularis"].activated(2)
+    succeed(panel)
+    panel.controller.apply()
+    answer(panel.activity.question, "Replace them")
+    succeed(panel)
+    assert table(panel)["Subscapularis Goutallier"] == "3-4 (manual)"
+    assert slicer.util.saveScene(str(WORK / "cuff.mrb"))
+    sample.load_demo(sample.DELTOID)
+    pause(0.5)
+    succeed(panel)
+    panel.controller.apply()
+    succeed(panel)
+    assert "manual" not in table(panel)["Subscapularis Goutallier"] and panel.grades["subscapularis"].currentIndex == 0
+    slicer.mrmlScene.Clear()
+    slicer.util.loadScene(str(WORK / "cuff.mrb"))
+    succeed(panel)
+    assert (
+        table(panel)["Subscapularis Goutallier"] == "3-4 (manual)" and panel.grades["subscapularis"].currentIndex == 2
+    )
+    open_tab(panel, 0)
+    assert "Deltoid volume" in table(panel) and not panel.ui.gradesSection.visible
 
 
 run_checks(globals())

@@ -7,6 +7,7 @@ _JOBS = [
     Job("segment", "shoulder", 6),
     Job("stage", "shoulder", 7.5),
     Job("deltoid", "deltoid", 10),
+    Job("cuff", "deltoid", 10),
     Job("mri", "mri", 6),
     Job("xray", "film.dcm", 1.5),
     Job("xray", "film.png", 1.5),

@@ -35,14 +35,14 @@ _OF_MUSCLE = {
     "y_view_fat": Definition(
         "{} fat on the Y view",
         "%",
-        f"fatty infiltration within {limit.Y_VIEW_SLAB_MM / 2:g} mm of that section",
+        f"fatty infiltration within {limit.Y_VIEW_SLAB_MM / 2:g} mm of the Y view",
         band_limits=(limit.GOUTALLIER_FAT,),
         group=_Y_VIEW,
     ),
     "volume_against_other_side": Definition(
         "{} volume",
         "%",
-        f"against the other side's, {_WHOLE_OR_LATERAL}",
+        f"the difference {_WHOLE_OR_LATERAL}",
         group=_SIDES,
         directions=("smaller", "larger"),
         compares_sides=True,
@@ -91,7 +91,9 @@ _OF_CUFF = {
         "the volume of infraspinatus and teres minor over the subscapularis's",
         group=_BALANCE,
     ),
-    "cuff_lateral_balance": Definition("Lateral balance", "", "the same, of their lateral volumes", group=_BALANCE),
+    "cuff_lateral_balance": Definition(
+        "Lateral balance", "", "the infraspinatus's lateral volume over the subscapularis's", group=_BALANCE
+    ),
 }
 _TANGENT_SIGN = Definition(
     "Tangent sign",

@@ -66,4 +66,4 @@ def _runs_straight(scan: Volume, point: np.ndarray, normal: np.ndarray) -> bool:
     runs = np.lib.stride_tricks.sliding_window_view(edges, _RUN, axis=1)
     line = np.vander(np.arange(_RUN), 2)
     waviness = (runs - runs @ (line @ np.linalg.pinv(line))).std(axis=-1)
-    return bool((waviness < _WAVINESS * max(lengths(normal @ scan.affine[:3, :3]), 1)).any())
+    return bool((waviness < _WAVINESS * max(float(lengths(normal @ scan.affine[:3, :3])), 1)).any())

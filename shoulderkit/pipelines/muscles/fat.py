@@ -170,7 +170,7 @@ class Muscle:
             return resample(Volume(values, self.grid.affine), cells)
 
         counted, total = in_cells(self.core), in_cells(self.core * self.hounsfield)
-        beneath = np.float32(total.sum() / counted.sum())
+        beneath = np.full_like(total, total.sum() / counted.sum())
         for sigma in (4, 1.5):  # the wider mean stands in where the narrower has no core to go by
             beneath = _local_mean(total, counted, sigma, beneath)
         nearby, below_surface = beneath, erode(self.mask, self.grid.spacing, 0)
@@ -185,9 +185,9 @@ class Muscle:
         return Densities(self.filled, density, Volume(nearby, cells.affine))
 
 
-def _local_mean(total: np.ndarray, counted: np.ndarray, sigma: float, fallback: ArrayLike) -> np.ndarray:
+def _local_mean(total: np.ndarray, counted: np.ndarray, sigma: float, fallback: np.ndarray) -> np.ndarray:
     weight, weighted = (ndimage.gaussian_filter(part, sigma, mode="constant") for part in (counted, total))
-    return (weighted + 0.01 * np.asarray(fallback)) / (weight + 0.01)
+    return (weighted + 0.01 * fallback) / (weight + 0.01)
 
 
 def _unmixed(seen: np.ndarray, least_share: float, lean: float) -> tuple[np.ndarray, np.ndarray]:

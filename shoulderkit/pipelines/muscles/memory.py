@@ -10,7 +10,7 @@ from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segmentation
 
 T = TypeVar("T")
-_remembered: dict[Hashable, dict[Hashable, tuple[Hashable, Any]]] = {}  # by scan, then by topic
+_remembered: dict[Hashable, dict[Hashable, tuple[object, Any]]] = {}  # by scan, then by topic
 
 
 class Memory:

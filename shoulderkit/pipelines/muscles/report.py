@@ -36,7 +36,7 @@ class MuscleFigures(Figures):
 
     def outlined(self, side: str, camera: Camera, with_fat: bool) -> np.ndarray:
         """The camera's plane, with that side's muscles."""
-        result, overlays = self.result, self.result.overlays.get(side, ())
+        result, overlays = self.result, self.result.overlays.get(side, [])
         assert result.scan and result.segmentation
         masks = [(result.segmentation.padded(name), colour_of(name)) for name in self.muscles(side)]
         fat = None
