@@ -29,10 +29,11 @@ from shoulderkit.viewer.session import Session
 from shoulderkit.viewer.tasks.bones import Bones
 from shoulderkit.viewer.tasks.deltoid import MUSCLE_TASKS, Muscles
 from shoulderkit.viewer.tasks.mri import Scapulae
+from shoulderkit.viewer.tasks.plan import Planning
 from shoulderkit.viewer.tasks.stage import Staging
 from shoulderkit.viewer.tasks.xray import Radiographs
 
-WORKFLOWS = {workflow.task: workflow for workflow in (Bones, Staging, Radiographs, Scapulae)}
+WORKFLOWS = {workflow.task: workflow for workflow in (Bones, Staging, Planning, Radiographs, Scapulae)}
 WORKFLOWS |= {task: partial(Muscles, task=task) for task in MUSCLE_TASKS}
 
 

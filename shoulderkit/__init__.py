@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from shoulderkit.commands.evaluate import evaluate as evaluate
     from shoulderkit.commands.export import export as export
     from shoulderkit.commands.mri import mri as mri
+    from shoulderkit.commands.plan import plan as plan
     from shoulderkit.commands.segment import segment as segment
     from shoulderkit.commands.stage import stage as stage
     from shoulderkit.commands.train import train as train
@@ -23,7 +24,20 @@ if TYPE_CHECKING:
 
 __version__ = "0.4.0"
 
-_COMMANDS = ("analyze", "demo", "segment", "stage", "deltoid", "cuff", "mri", "xray", "export", "evaluate", "train")
+_COMMANDS = (
+    "analyze",
+    "demo",
+    "segment",
+    "stage",
+    "deltoid",
+    "cuff",
+    "plan",
+    "mri",
+    "xray",
+    "export",
+    "evaluate",
+    "train",
+)
 _GROUPS = ("annotate", "review", "study")  # commands with steps: `study analyze` is `shoulderkit.study.analyze`
 
 __getattr__ = lazy_exports(

@@ -1,7 +1,8 @@
 """What a pipeline returns: the one result that every interface writes or shows."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -184,6 +185,7 @@ class Result:
     curves: dict[str, list[Curve]] = field(default_factory=dict)  # by side
     overlays: dict[str, list[Overlay]] = field(default_factory=dict)  # by side
     resolved: Volume | None = None  # an MRI as a network sharpened it, on the segmentation's grid: synthetic
+    manual_files: list[str] = field(default_factory=list)  # those of its further files that hold a person's work
 
     def __repr__(self) -> str:
         return _notebook().summary_line(self)
@@ -213,11 +215,17 @@ class Result:
         """A paragraph for a paper, with the versions and what to cite."""
         return _notebook().methods_of(self)
 
+    def further_files(self) -> dict[str, Callable[[Path], object]]:
+        """By name, what writes each file that the task adds to the output folder."""
+        return {}
+
     def to_json(self) -> dict[str, Any]:
         """The content of result.json."""
         content: dict[str, Any] = {"format": FORMAT, "task": self.task, "software": __version__, "models": self.models}
         if self.case is not None:
             content["case"] = self.case
+        if self.manual_files:
+            content["manual_files"] = self.manual_files
         if self.scan is not None:
             grid = self.scan.volume.grid
             content["scan"] = {

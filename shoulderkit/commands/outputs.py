@@ -91,6 +91,7 @@ def write_result(result: Result, folder: Path | str, report: bool = True) -> Non
     if result.resolved is not None:
         writers[RESOLVED] = partial(write_volume, result.resolved)
     writers |= {f"{name}.stl": partial(write_stl, surface) for name, surface in result.surfaces.items()}
+    writers |= result.further_files()
     writers[RESULT] = _json_writer(result.to_json())
     _write_files(Path(folder), writers, result.segmentation, result.task)
 
@@ -276,12 +277,14 @@ def _discard(previous: Path, folder: Path) -> None:
 
 
 def _manual_work(folder: Path) -> set[object]:
-    """The masks, landmarks and grades in a folder that a person set."""
+    """The masks, landmarks, grades and plans in a folder that a person set."""
     mask, result, work = folder / SEGMENTATION, folder / RESULT, set[object]()
     if mask.is_file() and stored_origins(mask) & {"edited", "confirmed"}:
         work.add(checksum(mask))
     try:
-        for side, shoulder in json.loads(result.read_bytes())["shoulders"].items() if result.is_file() else ():
+        content = json.loads(result.read_bytes()) if result.is_file() else {"shoulders": {}}
+        work |= {checksum(file) for file in folder.iterdir() if file.name in content.get("manual_files", ())}
+        for side, shoulder in content["shoulders"].items():
             work |= {(side, name, *shoulder["landmarks"][name]) for name in shoulder.get("manual", ())}
             grades = shoulder["grades"].items()
             work |= {(side, name, grade["value"]) for name, grade in grades if grade["source"] == "manual"}

@@ -34,7 +34,7 @@ class Provenance:
 
     def to_tag(self, name: str, mask: np.ndarray) -> str:
         """The tag's value, which holds for as long as the segment has this name and these voxels."""
-        content = {**vars(self), "name": name, "digest": _digest(mask)}
+        content = {**vars(self), "name": name, "digest": mask_digest(mask)}
         return quote(json.dumps(content, separators=(",", ":"), sort_keys=True), safe='{}[]",:')
 
     @classmethod
@@ -51,12 +51,12 @@ class Provenance:
                 raise ValueError(stored.origin)
             if content["name"] != name:
                 return cls(scan=stored.scan)
-            return stored if content["digest"] == _digest(mask) else replace(stored, origin="edited")
+            return stored if content["digest"] == mask_digest(mask) else replace(stored, origin="edited")
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise RefusedInput(f"A segment's {TAG} tag is damaged, so its origin is unknown.") from error
 
 
-def _digest(mask: np.ndarray) -> str:
+def mask_digest(mask: np.ndarray) -> str:
     """Of the voxel count of each slice along each axis, so that cropping, flips and axis order do not change it."""
     across = np.count_nonzero(mask, axis=0)
     counts = np.count_nonzero(mask, axis=(1, 2)), across.sum(axis=1), across.sum(axis=0)
