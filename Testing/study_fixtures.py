@@ -58,14 +58,14 @@ def write_cases(folder):
 
 
 @contextmanager
-def browser(profile):
+def browser(profile, **options):
     """A page in a lasting profile. Nothing may be asked of a network, and no script may fail."""
     from playwright.sync_api import sync_playwright
 
     faults = []
     with sync_playwright() as playwright:
         context = playwright.chromium.launch_persistent_context(
-            profile, executable_path=BROWSER, viewport={"width": 900, "height": 640}, offline=True
+            profile, executable_path=BROWSER, viewport={"width": 900, "height": 640}, offline=True, **options
         )
         context.on("request", lambda request: request.url.startswith(("file:", "blob:")) or faults.append(request.url))
         context.on("weberror", lambda error: faults.append(error.error))
@@ -76,10 +76,13 @@ def browser(profile):
 def open_page(page, path):
     page.goto(path.as_uri())
     settle(page)
+    if page.is_visible("#start"):
+        page.click("#start")
+        settle(page)
 
 
 def settle(page):
-    page.wait_for_function("() => !busy")
+    page.wait_for_function("() => !busy && !waiting")
 
 
 def press(page, *keys):

@@ -122,7 +122,7 @@ def test_a_whole_study(own, tmp_path, answer, capsys):
     parts, cases = parts_of(own, BOB)
     with browser(tmp_path / "profile") as page:
         open_page(page, parts[0])
-        press(page, "1", "1", "ArrowLeft", "2", "2")  # thinks again
+        press(page, "1", "1", "ArrowLeft", "ArrowDown", "2", "ArrowDown", "2", "ArrowRight")  # thinks again
         assert page.inner_text("#title").startswith("Case 2 of 4")
         assert run("collect", own.folder, tmp_path / "ann.jsonl", save_answers(page, tmp_path / "early.jsonl")) == 0
         assert re.search(r"4 of 4 +finished\n.*1 of 4 +begun", capsys.readouterr().out)
@@ -233,7 +233,17 @@ def test_no_byte_of_a_pack_tells_of_a_patient_a_file_the_key_or_the_model(own):
     for pack in packs:
         assert leaks(own.pack_folder(pack), [*planted, "Which implant"]) == ["Which implant"]
         reading = Reading(min(own.pack_folder(pack).iterdir()), own.folder)
-        assert reading.pack.manifest.keys() == {"format", "kind", "id", "codes", "questions", "look", "parts", "blobs"}
+        assert reading.pack.manifest.keys() == {
+            "format",
+            "kind",
+            "id",
+            "codes",
+            "questions",
+            "look",
+            "pause",
+            "parts",
+            "blobs",
+        }
         for part in own.pack_folder(pack).iterdir():
             assert [part.read_bytes().count(f'"{choice}"'.encode()) for choice in IMPLANT.choices] == [1, 1]
         for code in reading.codes:  # a blob is its two meshes and not a byte more

@@ -11,7 +11,7 @@ import slicer
 sys.path.insert(0, str(Path(__file__).parent))
 from driving import WORK, answer, enter, pause, run_checks, screenshot, until, xdotool
 
-from shoulderkit.studies.study.reading import Reading
+from shoulderkit.studies.study.reading import PAUSE_SECONDS, Reading
 from shoulderkit.viewer import application, views
 from shoulderkit.viewer.scene import masks
 from shoulderkit.viewer.studies import coordinator, exchange
@@ -33,6 +33,12 @@ def open_reader():
     return window
 
 
+def press(*keys):
+    for key in keys:
+        pause(PAUSE_SECONDS)
+        xdotool("key", key)
+
+
 def check_the_reader_needs_no_packages_and_can_stop_and_resume():
     assert packages.missing(application.session().packages)
     window, keys = open_reader(), list(PLAN["keys"])
@@ -48,14 +54,14 @@ def check_the_reader_needs_no_packages_and_can_stop_and_resume():
     assert np.dot(camera.GetDirectionOfProjection(), before) < 0.95
     assert not window.view.actors["humerus"].GetVisibility()
     screenshot("reader_turned", window.widget)
-    for key in ["9", "1", "1", "Left", *keys[:2]]:
-        xdotool("key", key)
+    xdotool("key", "g")
+    screenshot("reader_glenoid", window.widget)
+    press("9", "1", "1", "Left", "Down", keys[0], "Down", keys[1])
     assert Reading(PLAN["pack"], exchange.store()).unanswered() == [1, 2, 3]  # on the disk already
     window.widget.close()
     window = open_reader()
     assert window.title.text.startswith("Case 2 of 4") and window.view.actors["humerus"].GetVisibility()
-    for key in keys[2:]:
-        xdotool("key", key)
+    press(*keys[2:])
     assert window.title.text.startswith("All cases are answered")
     exchange.choose_target = lambda *_: str(WORK / "ann.jsonl")
     window.save.click()

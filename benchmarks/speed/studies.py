@@ -13,6 +13,7 @@ from shoulderkit.tables import write_table
 _READERS, _TIMED = 10, 20
 # From the key to the next case's pixels, with the answer stored on the way. Reading a pixel waits for the drawing.
 _IN_BROWSER = """async () => {
+  waiting = null;
   const start = performance.now();
   await act(() => answer(0));
   view.gl.readPixels(0, 0, 1, 1, view.gl.RGBA, view.gl.UNSIGNED_BYTE, new Uint8Array(4));

@@ -48,7 +48,9 @@ def add_commands(commands: Commands) -> None:
     reader.add_argument("name", metavar="NAME")
     reader.add_argument("--hospital")
     reader.add_argument("--seniority")
-    steps.add("pack", "Write a pack for each reader who has none.")
+    pack = steps.add("pack", "Write a pack for each reader who has none.")
+    pack.add_argument("--purpose", metavar="TEXT", help="your own words to the readers, shown before the first case")
+    pack.add_argument("--return-to", metavar="ADDRESS", help="where readers send their answers")
     steps.add_exchange()
 
     analyze = steps.add("analyze", "Write statistics.json and report.html.", _print_figures, folder=False)

@@ -89,8 +89,9 @@ class BoneView {
   }
 
   // `toEye` and `up` are perpendicular unit vectors, and `half` is half the view's shorter side, in millimetres.
-  lookAt({ toEye, up, centre, half }) {
-    Object.assign(this, { axes: [cross(up, toEye), up, toEye], centre, half });
+  // Zooming keeps `focus` where it is on the screen.
+  lookAt({ toEye, up, centre, half, focus = centre }) {
+    Object.assign(this, { axes: [cross(up, toEye), up, toEye], centre, half, toFocus: mix(focus, 1, centre, -1) });
     this.draw();
   }
 
@@ -114,7 +115,10 @@ class BoneView {
   }
 
   zoom(factor) {
-    this.half = Math.max(15, Math.min(300, this.half * factor));
+    const scale = Math.max(15, Math.min(300, this.half * factor)) / this.half;
+    this.centre = mix(this.centre, 1, this.toFocus, 1 - scale);
+    this.toFocus = this.toFocus.map((value) => value * scale);
+    this.half *= scale;
   }
 
   followPointers() {
@@ -139,6 +143,7 @@ class BoneView {
       this.draw();
     };
     this.canvas.onwheel = (event) => {
+      if (!this.axes) return;
       event.preventDefault();
       this.zoom(Math.exp(Math.max(-50, Math.min(50, event.deltaY)) / 400));
       this.draw();

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from shoulderkit.errors import RefusedInput
 from shoulderkit.files import write_file
 from shoulderkit.records import FORMAT, require_known_format
 
@@ -44,6 +45,8 @@ class Answers:
     def export(self, path: Path) -> None:
         """The file to send back."""
         self._take(self._stored())  # another window may have added to it
+        if not self.latest:
+            raise RefusedInput("There is nothing to save yet: no case has an answer.")
         write_file(path, "".join(f"{json.dumps(entry)}\n" for entry in self.latest.values()))
 
     def _stored(self) -> list[Entry]:

@@ -12,10 +12,6 @@ from shoulderkit.studies.findings import Table, clear_findings, write_findings
 from shoulderkit.studies.study.folder import SET_ASIDE, Study
 from shoulderkit.studies.study.responses import Responses, from_study, from_tables
 
-_SAW = {
-    "morphology rule": "The morphology rule is a fixed rule on grades measured from the bones; it is no trained model.",
-    "geometric grade": "A geometric grade is measured on the whole surfaces, against fixed limits.",
-}
 _INPUTS = {
     "ct": "the CT's voxels around the joint, which the readers did not",
     "masks": "the bones' masks at the joint",
@@ -73,10 +69,10 @@ def _design(study: Study, questions: list[Responses]) -> tuple[dict[str, Any], l
     masks = Counter(case["mask"] for case in frozen["cases"])
     design = {key: frozen[key] for key in ("sha256", "shaft_mm", "models")}
     design |= {"seed": settings["seed"], "masks": masks, "set_aside": aside, "left_out": settings["left_out"]}
-    saw = _SAW | {"ArthroNet+": f"ArthroNet+ saw {_INPUTS[frozen['models']['input']]}."}
+    has_network = any("ArthroNet+" in answers.model_name for answers in questions)
     return design, [
         f"Readers saw the surfaces of humerus and scapula alone, with the humerus cut at {frozen['shaft_mm']:g} mm.",
-        *(sentence for name, sentence in saw.items() if any(name in answers.model_name for answers in questions)),
+        *([f"ArthroNet+ saw {_INPUTS[frozen['models']['input']]}."] if has_network else []),
         f"Masks: {masks['predicted']} predicted, {masks['corrected']} corrected and {masks['table']} from the table.",
         f"Drawn with seed {settings['seed']} from {len(settings['cases'])} cases; "
         f"{len(settings['left_out'])} more had no reference or were in the training split.",

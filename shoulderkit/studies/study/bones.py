@@ -13,6 +13,7 @@ LOOK: dict[str, Any] = {
     "views": [[[0, -1, 0], [0, 0, 1]], [[1, 0, 0], [0, 0, 1]], [[0, 1, 0], [0, 0, 1]], [[0, 0, 1], [0, -1, 0]]],
     "centre": [-10, 0, -28],
     "half": 105,
+    "glenoid": {"view": [[1, 0, 0], [0, 0, 1]], "half": 36},  # centred on the origin, where the glenoid lies
 }
 _STEP_MM = 0.01
 

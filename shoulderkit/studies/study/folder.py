@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from shoulderkit.errors import RefusedInput
@@ -32,6 +32,14 @@ class Prepared(Extensible):
     models: dict[str, Any] = field(default_factory=dict)
     mask_sha256: str = ""  # of the mask in the case's folder, as it was measured
     scan: str | None = None  # its fingerprint
+
+
+@dataclass(frozen=True)
+class Letter(Extensible):
+    """The coordinator's own words on a pack's first screen."""
+
+    purpose: str = ""
+    return_to: str = ""
 
 
 class Study(CoordinatorFolder):
@@ -89,6 +97,19 @@ class Study(CoordinatorFolder):
         known |= {key: text for key, text in {"hospital": hospital, "seniority": seniority}.items() if text}
         stored = read_record(path) if (path := self.folder / "readers.json").exists() else {}
         write_record(path, stored | {"readers": list(readers.values())})
+
+    def letter(self, purpose: str | None, return_to: str | None) -> Letter:
+        """What is given replaces what was stored, and holds for later packs too."""
+        path = self.folder / "letter.json"
+        stored = read_record(path, Letter) if path.exists() else Letter()
+        letter = replace(
+            stored,
+            purpose=stored.purpose if purpose is None else purpose.strip(),
+            return_to=stored.return_to if return_to is None else return_to.strip(),
+        )
+        if letter != stored:
+            write_record(path, letter)
+        return letter
 
     @property
     def is_frozen(self) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from shoulderkit.anatomy import thresholds as limit
 from shoulderkit.anatomy.grades import CLASSES
 from shoulderkit.errors import RefusedInput
 from shoulderkit.studies.names import folded
@@ -14,6 +15,17 @@ _TEXTS = {
     "osteophytes": "How large are the humeral osteophytes?",
     "joint_space": "How is the joint space?",
     "alignment": "How is the head aligned?",
+}
+DEFINITIONS = {  # as a reader's pack gives them
+    "implant": "Anatomic: an anatomic total shoulder replacement. Reverse: a reverse one. "
+    "Choose as if this shoulder were to be replaced, and the bones were all that you knew.",
+    "osteophytes": "The largest on the margin of the humeral head. "
+    f"Small: under {limit.MEDIUM_OSTEOPHYTE:g} mm, or none. "
+    f"Medium: {limit.MEDIUM_OSTEOPHYTE:g} to {limit.LARGE_OSTEOPHYTE:g} mm. Large: over that (Samilson and Prieto).",
+    "joint_space": "The gap between the head and the glenoid. Physiological: as in a healthy joint. "
+    "Narrowed: less, but still open. Non-detectable: the bones touch.",
+    "alignment": "Concentric: the head is centred on the glenoid. Eccentric: it is shifted back, forward or up.",
+    "confidence": "Of your answers to this case, in five steps from guessing to certain.",
 }
 _KEYS = 9
 

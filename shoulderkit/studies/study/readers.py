@@ -13,8 +13,9 @@ from shoulderkit.studies.coordination import Status
 from shoulderkit.studies.packs import PART_BYTES, write_pack
 from shoulderkit.studies.study.bones import LOOK
 from shoulderkit.studies.study.drawing import reading_order
-from shoulderkit.studies.study.folder import APPROVED, BLINDED, DRAWN, SET_ASIDE, Study
-from shoulderkit.studies.study.questions import STANDARD
+from shoulderkit.studies.study.folder import APPROVED, BLINDED, DRAWN, SET_ASIDE, Letter, Study
+from shoulderkit.studies.study.questions import CONFIDENCE, DEFINITIONS, STANDARD
+from shoulderkit.studies.study.reading import PAUSE_SECONDS
 
 
 @type_checked
@@ -31,8 +32,18 @@ def add_reader(
 
 
 @type_checked
-def pack(study: Path | str, *, part_bytes: int = PART_BYTES, progress: Progress = silent) -> Status:
-    """Write the pack of each reader who has none in `packs`. A pack that was deleted comes back the same."""
+def pack(
+    study: Path | str,
+    *,
+    purpose: str | None = None,
+    return_to: str | None = None,
+    part_bytes: int = PART_BYTES,
+    progress: Progress = silent,
+) -> Status:
+    """Write the pack of each reader who has none in `packs`. A pack that was deleted comes back the same.
+
+    Readers are shown your `purpose`, and the address that they `return_to`. Both are remembered for later packs.
+    """
     folder = Study(study)
     cases, readers = folder.frozen()["cases"], [reader["name"] for reader in folder.readers()]
     if not readers:
@@ -43,19 +54,27 @@ def pack(study: Path | str, *, part_bytes: int = PART_BYTES, progress: Progress 
             raise RefusedInput(f"The bones of case {case['case']} have changed since the freeze.")
     numbers, repeats = [case["number"] for case in cases], min(folder.settings["repeats"], len(cases))
     with folder.locked():
+        letter = folder.letter(purpose, return_to)
         packs = {issued.person: issued for issued in folder.issued()}
         for name in (name for name in readers if name not in packs):
             packs[name] = folder.issue(
                 name, "reader", reading_order(numbers, repeats, f"{folder.settings['seed']} {name}")
             )
-    shared = {"questions": [asdict(question) for question in folder.asked], "look": LOOK}
+    shared = {"questions": [asdict(question) for question in folder.asked], "look": LOOK, "pause": PAUSE_SECONDS}
     for done, issued in enumerate(packs.values()):
         if not (target := folder.pack_folder(issued)).exists():
             manifest = {"kind": folder.kind, "id": issued.id, "codes": list(issued.items), **shared}
             blobs = {code: folder.case_folder(number) / BLINDED for code, number in issued.items.items()}
             part = portion(progress, done / len(readers), (done + 1) / len(readers))
-            write_pack(target, manifest, blobs, render("studies/study/page.html"), part_bytes, part)
+            write_pack(target, manifest, blobs, _page(folder, letter, len(issued.items)), part_bytes, part)
     return replace(status(study), notes=[f"Send each reader the files of their folder in {folder.folder / 'packs'}."])
+
+
+def _page(study: Study, letter: Letter, count: int) -> str:
+    # A coordinator's own question may have a standard one's name, and other choices.
+    standard = [question.name for question in study.asked if question in (*STANDARD.values(), CONFIDENCE)]
+    definitions = {name: DEFINITIONS[name] for name in standard}
+    return render("studies/study/page.html", letter=letter, count=count, questions=study.asked, definitions=definitions)
 
 
 @type_checked

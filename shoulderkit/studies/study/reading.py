@@ -1,14 +1,18 @@
 """A reader's way through a pack in Slicer. page.js does the same in a browser."""
 
 import time
+from collections import defaultdict
 from pathlib import Path
 
+from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.surface import Surface
 from shoulderkit.records import from_json
 from shoulderkit.studies.answers import Answers
 from shoulderkit.studies.packs import Pack
 from shoulderkit.studies.study.bones import decode_bones
 from shoulderkit.studies.study.questions import Question
+
+PAUSE_SECONDS = 1.0  # before a new case takes an answer, so that a second tap or key press gives it none
 
 
 class Reading:
@@ -24,7 +28,9 @@ class Reading:
             if fewest < 2 or not all(isinstance(text, str) for text in texts):
                 raise ValueError
         self.bones: dict[str, Surface] = {}
-        self.place, self.question, self._since = len(self.codes), 0, time.monotonic()
+        self.place, self._since = len(self.codes), time.monotonic()
+        self.question: int | None = 0  # that a digit answers. In a case that is answered, the reader must mark one.
+        self._unrecorded: dict[int, float] = defaultdict(float)  # by place: the seconds shown since its last answer
 
     def given(self, place: int) -> dict[str, str]:
         """The answers to the case at that place, by question."""
@@ -41,20 +47,37 @@ class Reading:
         """If the case cannot be read, the reader stays where they are."""
         place = min(max(place, 0), len(self.codes))
         self.bones = decode_bones(self.pack.blob(self.codes[place])) if place < len(self.codes) else {}
-        self.place, self._since = place, time.monotonic()
-        answers = self.given(place) if self.bones else {}
-        self.question = next((n for n, question in enumerate(self.questions) if question.name not in answers), 0)
+        self._count_time()
+        self.place = place
+        self.question = self._open_question() if self.bones and len(self.questions) > 1 else 0
+
+    def mark_question(self, step: int) -> None:
+        """The next one with 1, and the one before with -1."""
+        start = self.question if self.question is not None else -1 if step > 0 else 0
+        self.question = (start + step) % len(self.questions)
 
     def answer(self, choice: int, question: int | None = None) -> None:
-        """Store it, and only then go on to the next question or case."""
-        question = self.question if question is None else question
-        asked, code = self.questions[question], self.codes[self.place]
-        seconds = self.answers.latest.get(code, {}).get("seconds", 0) + time.monotonic() - self._since
+        """Store it, and only then go on to the next open question or case. Changing an answer goes nowhere."""
+        if (question := self.question if question is None else question) is None:
+            raise RefusedInput(
+                "This case is answered. To change an answer, press it, or mark its question with ↑ and ↓."
+            )
+        asked, code, was_open = self.questions[question], self.codes[self.place], self._open_question() is not None
+        if choice >= len(asked.choices):
+            return
+        self._count_time()
+        seconds = self.answers.latest.get(code, {}).get("seconds", 0) + self._unrecorded[self.place]
         answers = self.given(self.place) | {asked.name: asked.choices[choice]}
         self.answers.record(code, [asked.name], answers=answers, seconds=round(seconds, 2))
-        self._since = time.monotonic()
-        later = [n for n, other in enumerate(self.questions) if n > question or other.name not in answers]
-        if later:
-            self.question = later[0]
-        else:
-            self.go(self.place + 1)
+        del self._unrecorded[self.place]
+        self.question = self._open_question() if was_open else question
+        if self.question is None:
+            self.go(next((place for place in self.unanswered() if place > self.place), len(self.codes)))
+
+    def _open_question(self) -> int | None:
+        answers = self.given(self.place)
+        return next((n for n, question in enumerate(self.questions) if question.name not in answers), None)
+
+    def _count_time(self) -> None:
+        earlier, self._since = self._since, time.monotonic()
+        self._unrecorded[self.place] += self._since - earlier

@@ -10,6 +10,17 @@ from shoulderkit.report.markup import render
 from shoulderkit.stats.intervals import Figures
 from shoulderkit.studies.findings import Table, number, p_value
 
+_MODEL_MEANINGS = {
+    "morphology rule": "The morphology rule is no trained model, but a fixed baseline on the bones' grades. "
+    "It answers reverse where the head is eccentric, or where large osteophytes go with no joint space, and else "
+    "anatomic. It knows nothing of the rotator cuff or the patient.",
+    "geometric grade": "A geometric grade is measured on the whole surfaces, against fixed limits.",
+    "ArthroNet+": "ArthroNet+ is the network that grades the joint.",
+}
+_TERMS = (
+    "The logistic consensus weighs the readers' answers, and is scored on cases that it was not fitted to. "
+    "κ is 0 for agreement by chance and 1 for full agreement. Entropy is 0 for a unanimous vote."
+)
 _READER, _MODEL, _MAJORITY = "#1f6aa5", "#d98a00", "#5b6878"
 
 
@@ -28,6 +39,7 @@ class _Question:
         self.figures, self.classes, model = figures, figures["classes"], figures["model"]
         name = model.get("name", "model")
         self.model_title = name[:1].upper() + name[1:]
+        self.explanations = [*(text for key, text in _MODEL_MEANINGS.items() if key.lower() in name.lower()), _TERMS]
         self.scored = [(name, scores, _READER) for name, scores in figures["readers"].items()]
         self.scored.append(("Majority, ties left out", figures["majority"]["decided"], _MAJORITY))
         if model["n"]:

@@ -33,7 +33,7 @@ class BoneView:
             actor.GetProperty().SetAmbient(0.15)
             actor.GetProperty().SetDiffuse(0.85)
             self._renderer.AddActor(actor)
-        self._lateral, self.number = 1.0, 0
+        self.lateral, self.number = 1.0, 0
 
     def show(self, bones: Mapping[str, Surface]) -> None:
         for name, actor in self.actors.items():
@@ -41,7 +41,7 @@ class BoneView:
             if name in bones:
                 actor.GetMapper().SetInputData(shaded(bones[name]))
         if bones:
-            self._lateral = -np.sign(bones["scapula"].vertices[:, 0].sum())
+            self.lateral = -np.sign(bones["scapula"].vertices[:, 0].sum())
         self.turn_to(0)
 
     def set_shown(self, name: str, shown: bool) -> None:
@@ -50,12 +50,20 @@ class BoneView:
 
     def turn_to(self, number: int) -> None:
         self.number = number % len(LOOK["views"])
-        centre, to_eye, up = np.multiply([LOOK["centre"], *LOOK["views"][self.number]], [self._lateral, 1, 1])
+        self._look(LOOK["centre"], LOOK["views"][self.number], LOOK["half"])
+
+    def show_glenoid(self) -> None:
+        for name, actor in self.actors.items():
+            actor.SetVisibility(name == "scapula")
+        self._look([0, 0, 0], LOOK["glenoid"]["view"], LOOK["glenoid"]["half"])
+
+    def _look(self, at: list[float], view: list[list[float]], half: float) -> None:
+        centre, to_eye, up = np.multiply([at, *view], [self.lateral, 1, 1])
         camera = self._renderer.GetActiveCamera()
         camera.SetFocalPoint(centre)
         camera.SetPosition(centre + _CAMERA_MM * to_eye)
         camera.SetViewUp(up)
-        camera.SetParallelScale(LOOK["half"])
+        camera.SetParallelScale(half)
         self._redraw()
 
     def _redraw(self) -> None:

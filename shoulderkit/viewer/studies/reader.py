@@ -9,13 +9,11 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from shoulderkit.studies.study.reading import Reading
+from shoulderkit.studies.study.reading import PAUSE_SECONDS, Reading
 from shoulderkit.viewer.studies import exchange
 from shoulderkit.viewer.studies.bone_view import BoneView
 from shoulderkit.viewer.widgets import parts
 from shoulderkit.viewer.widgets.notice import Notice
-
-_DOUBLE_CLICK_SECONDS = 0.3
 
 
 class ReaderWindow:
@@ -25,7 +23,7 @@ class ReaderWindow:
         self.widget.windowTitle, self.widget.modal = _("Shoulder reader study"), True
         self.view, self.message, self.title = BoneView(), Notice(), parts.label()
         self._bones: object = None
-        self._clicked = 0.0
+        self._shown_at = 0.0
         self.back = self._button(_("Back"), "Left", lambda: self.reading.go(self.reading.place - 1))
         self.next = self._button(_("Next"), "Right", lambda: self.reading.go(self.reading.place + 1))
         self.shown = {
@@ -33,6 +31,7 @@ class ReaderWindow:
             for name, text in {"humerus": _("Humerus"), "scapula": _("Scapula")}.items()
         }
         self.turn = self._button(_("Next view"), "V", lambda: self.view.turn_to(self.view.number + 1))
+        self.glenoid = self._button(_("Glenoid alone"), "G", self._show_glenoid)
         self.save = self._button(_("Save answers…"), "", self._save)
         self.resume = self._button(_("Go to the first open case"), "", self.reading.resume)
         self.choices: list[list[parts.Widget]] = []
@@ -40,9 +39,12 @@ class ReaderWindow:
         self._form = parts.column(*map(self._row, range(len(self._questions))))
         for number in range(9):
             self._on_key(str(number + 1), partial(self._answer, number))
+        for key, step in (("Up", -1), ("Down", 1)):
+            self._on_key(key, partial(self.reading.mark_question, step))
         for button in self.shown.values():
             button.checkable = True
-        top = parts.row(self.title, self.resume, self.back, self.next, *self.shown.values(), self.turn, self.save)
+        views = *self.shown.values(), self.glenoid, self.turn
+        top = parts.row(self.title, self.resume, self.back, self.next, *views, self.save)
         top.layout().setStretch(0, 1)
         hint = _("Drag to rotate, Shift-drag to move, scroll to zoom. Each answer is kept: close this at any time.")
         layout = qt.QVBoxLayout(self.widget)
@@ -69,7 +71,7 @@ class ReaderWindow:
 
     def _row(self, question: int) -> parts.Widget:
         buttons = [
-            self._button(f"{choice.replace('&', '&&')} ({number + 1})", "", partial(self._click, number, question))
+            self._button(f"{choice.replace('&', '&&')} ({number + 1})", "", partial(self._answer, number, question))
             for number, choice in enumerate(self.reading.questions[question].choices)
         ]
         for button in buttons:
@@ -78,18 +80,17 @@ class ReaderWindow:
         self._questions[question].setFixedWidth(20 * self.title.fontMetrics().height())
         return parts.row(self._questions[question], *buttons)
 
-    def _click(self, choice: int, question: int) -> None:
-        if time.monotonic() > self._clicked + _DOUBLE_CLICK_SECONDS:
-            self._answer(choice, question)
-            self._clicked = time.monotonic()
-
     def _answer(self, choice: int, question: int | None = None) -> None:
-        if self.reading.bones and choice < len(self.choices[self.reading.question if question is None else question]):
+        if self.reading.bones and time.monotonic() > self._shown_at + PAUSE_SECONDS:
             self.reading.answer(choice, question)
 
     def _toggle(self, name: str) -> None:
         if self.reading.bones:
             self.view.set_shown(name, not self.view.actors[name].GetVisibility())
+
+    def _show_glenoid(self) -> None:
+        if self.reading.bones:
+            self.view.show_glenoid()
 
     def _save(self) -> None:
         exchange.save_answers(self.reading.answers, self.message, self.widget)
@@ -98,13 +99,13 @@ class ReaderWindow:
         exchange.attempt(action, self.message)
         reading = self.reading
         if reading.bones is not self._bones:
-            self._bones = reading.bones
+            self._bones, self._shown_at = reading.bones, time.monotonic()
             self.view.show(reading.bones)
         total, waiting = len(reading.codes), len(reading.unanswered())
         if reading.bones:
-            title = (
-                _("Case {n} of {total}").format(n=reading.place + 1, total=total) + f" · {reading.codes[reading.place]}"
-            )
+            case = _("Case {n} of {total}").format(n=reading.place + 1, total=total)
+            side = _("Left shoulder") if self.view.lateral > 0 else _("Right shoulder")
+            title = f"{case} · {side} · {reading.codes[reading.place]}"
         elif waiting:
             title = _("{n} of {total} cases are still open.").format(n=waiting, total=total)
         else:

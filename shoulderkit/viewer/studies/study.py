@@ -79,7 +79,10 @@ class StudyCoordinator(Coordinator):
         )
         self.details = [parts.text_field(hint) for hint in (_("Reader"), _("Hospital"), _("Seniority"))]
         self.add = parts.button(_("Add"), _("Add this reader, or change their details."), self._add)
-        super().__init__(form, self._approval, parts.row(*self.details, self.add))
+        self.purpose = parts.text_field(_("The study's purpose, for the readers"))
+        self.return_to = parts.text_field(_("Where they send their answers"))
+        readers = parts.column(parts.row(*self.details, self.add), parts.row(self.purpose, self.return_to))
+        super().__init__(form, self._approval, readers)
         self.cases.connect("cellDoubleClicked(int,int)", lambda *_: self._show())
 
     def settings(self) -> dict[str, Any]:
@@ -94,6 +97,9 @@ class StudyCoordinator(Coordinator):
             "repeats": self.repeats.value,
             "model": self.model.currentPath.strip() or None,
         }
+
+    def packing(self) -> dict[str, Any]:
+        return {"purpose": self.purpose.text or None, "return_to": self.return_to.text or None}
 
     def status(self) -> Status:
         assert self.folder
