@@ -13,8 +13,9 @@ from shoulderkit.anatomy.bone import Bone
 from shoulderkit.pipelines.plan import shapes
 from shoulderkit.pipelines.plan.assembly import Assembly
 from shoulderkit.pipelines.plan.component import Component
-from shoulderkit.pipelines.plan.fields import distance_field, frame_of
+from shoulderkit.pipelines.plan.fields import distance_field
 from shoulderkit.pipelines.plan.fixation import Rod, outside_share
+from shoulderkit.pipelines.plan.frames import frame_of
 from shoulderkit.pipelines.plan.motion import sweep_all
 from shoulderkit.pipelines.plan.parts import Augment, Baseplate, Glenoid, Glenosphere, Peg
 from shoulderkit.pipelines.plan.plans import GlenoidPose

@@ -23,6 +23,7 @@ from shoulderkit.imaging.volume import apply_affine
 from shoulderkit.pipelines.plan import editing, plan_scan, shapes
 from shoulderkit.pipelines.plan.catalogue import load_catalogue
 from shoulderkit.pipelines.plan.definitions import PLAN_FLAGS, SHAFT_ESTIMATED, STALE, names_of
+from shoulderkit.pipelines.plan.glenoid_search import seated_pose
 from shoulderkit.pipelines.plan.parts import IMPLANTS, Glenosphere
 from shoulderkit.pipelines.plan.plans import Basis, plans_from_json, plans_to_json, read_plans
 from shoulderkit.pipelines.plan.result import PlanResult
@@ -72,7 +73,7 @@ def test_both_automatic_plans_meet_the_rules_and_neither_is_chosen(planned, outc
         "anatomic_seating",
         "reverse_seating",
     } <= shoulder.measurements.keys() and "prosthesis" not in shoulder.grades
-    assert any("cuff was not measured" in note for note in planned[0].notes)
+    assert "none of its muscles" in shoulder.missing["rotator_cuff"]
     for implant, outcome in outcomes.items():
         assert 80 <= values(outcome)["seating"] < 90
         assert {*values(outcome), *outcome.shoulder.missing} <= set(names_of(implant))
@@ -91,6 +92,14 @@ def test_a_step_moves_the_arm_by_as_much_and_a_broken_rule_is_named(outcomes, ev
     wrong = evaluate(moved(plan, anterior=7, lateral=-4, version=-15)).shoulder
     codes = {"reverse_perforation", "reverse_reaming_depth", "reverse_implant_version"}
     assert codes <= {flag.code for flag in wrong.flags} and wrong.grades["perforation"].value == "present"
+
+
+def test_a_lifted_and_tilted_implant_is_seated_again(planned, outcomes, evaluate):
+    lifted = moved(outcomes["anatomic"].plan, lateral=9, version=-5)
+    assert values(evaluate(lifted))["seating"] == 0
+    assert 80 <= values(evaluate(replace(lifted, glenoid=seated_pose(planned[1], lifted))))["seating"] < 88
+    with pytest.raises(RefusedInput, match="beside the glenoid"):
+        seated_pose(planned[1], moved(lifted, anterior=-20))
 
 
 def test_the_published_effects_have_their_signs(planned, outcomes):

@@ -10,9 +10,10 @@ from shoulderkit.pipelines.plan import shapes
 from shoulderkit.pipelines.plan.component import Component
 from shoulderkit.pipelines.plan.fields import Field
 from shoulderkit.pipelines.plan.fixation import Rod, aim_screws, guide_wire, measure_purchase
+from shoulderkit.pipelines.plan.frames import UNTURNED
 from shoulderkit.pipelines.plan.offsets import path_length, shoulder_angles, wrapped_path
 from shoulderkit.pipelines.plan.parts import Baseplate, Glenosphere, Head, Hole, Parts, Post, Screws
-from shoulderkit.pipelines.plan.plans import UNTURNED, GlenoidPose
+from shoulderkit.pipelines.plan.plans import GlenoidPose
 
 DOWN, NO_NOTCHES = np.array([0, 0, -1.0]), np.empty((0, 3))
 

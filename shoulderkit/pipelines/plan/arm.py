@@ -13,7 +13,7 @@ from shoulderkit.anatomy.humerus import Humerus
 from shoulderkit.anatomy.shaft import Canal
 from shoulderkit.anatomy.vectors import Frame, Unmeasurable, across, lengths, ramp, unit
 from shoulderkit.imaging.surface import Surface
-from shoulderkit.pipelines.plan.fields import matrix_of
+from shoulderkit.pipelines.plan.frames import matrix_of, to_local
 from shoulderkit.pipelines.plan.reasons import or_reason
 
 ASSUMED_RETROVERSION = 25.0
@@ -68,7 +68,7 @@ class Arm:
             native,
             trimmed,
             sphere.radius,
-            Frame(frame.local(neck.frame.origin), neck.frame.axes @ frame.axes.T),
+            to_local(neck.frame, frame),
             ring[ring[:, 1].argmax()],
             retroversion,
             canal and replace(canal, origin=frame.local(canal.origin), distal=frame.axes @ canal.distal),

@@ -12,8 +12,9 @@ from shoulderkit.imaging.surface import Surface
 from shoulderkit.pipelines.plan import fixation, shapes
 from shoulderkit.pipelines.plan.catalogue import Catalogue
 from shoulderkit.pipelines.plan.component import Component
-from shoulderkit.pipelines.plan.fields import FAR_MM, Field, matrix_of
+from shoulderkit.pipelines.plan.fields import FAR_MM, Field
 from shoulderkit.pipelines.plan.fixation import Purchase, Rod
+from shoulderkit.pipelines.plan.frames import matrix_of
 from shoulderkit.pipelines.plan.humeral import HumeralComponent, place_humeral
 from shoulderkit.pipelines.plan.motion import Sweep, sweep_all
 from shoulderkit.pipelines.plan.offsets import deltoid_insertion, wrapped_path

@@ -7,11 +7,13 @@ from shoulderkit.pipelines.options import Options
 from shoulderkit.result import Shoulder
 from shoulderkit.structures import CUFF, split_name
 
+NO_MUSCLES = "the mask holds none of its muscles, and the choice of prosthesis turns on them"
+
 
 def measure_cuffs(scan: Scan | None, mask: Segmentation | None, options: Options) -> dict[str, Shoulder] | str:
     """By side, from the muscles that the mask holds; or else why there are none. No network runs."""
     if mask is None or all(split_name(name)[0] not in CUFF for name in mask.segments):
-        return "the mask holds none of its muscles"
+        return NO_MUSCLES
     if scan is None:
         return "that needs the CT, and there is only a mask"
     from shoulderkit.pipelines.cuff.measure import cuff_scan

@@ -11,7 +11,6 @@ from shoulderkit.pipelines.plan.rules import RULES
 from shoulderkit.pipelines.stage.definitions import VOCABULARY as STAGE
 from shoulderkit.vocabulary import Definition, Vocabulary
 
-NOTICE = "The implants are generic shapes, not any maker's, and a plan is for research, not for treating a patient."
 _VERSION, _INCLINATION = ("retroversion", "anteversion"), ("inferior", "superior")
 _SIDEWAYS = ("medial", "lateral")
 
@@ -120,7 +119,7 @@ GRADES = {
         "Perforation", "", "Whether a peg or the post breaks out of the scapula.", group="Pegs and screws"
     ),
 }
-DECIDING = (
+_DECIDING = (
     "glenoid_parts",
     "humeral_parts",
     "implant_version",
@@ -132,9 +131,21 @@ DECIDING = (
     "lateralization",
     "distalization",
 )
+_DECIDING_ALONE = (  # for which one plan leaves room
+    "guide_wire_anterior",
+    "guide_wire_superior",
+    "screw_lengths",
+    "abduction",
+    "adduction",
+    "external_rotation",
+)
 JOINT_NAMES = ("walch_type", "glenoid_version", "glenoid_inclination", "subluxation_index")
 CUFF_NAMES = CUFF.deciding
-_PROSTHESIS = Definition("Prosthesis", "", "The kind that was asked for.", group="Glenoid component")
+_BEFORE = "Before surgery"
+_OF_SHOULDER = {
+    "prosthesis": Definition("Prosthesis", "", "The kind that was asked for.", group="Glenoid component"),
+    "rotator_cuff": Definition("Rotator cuff", "", "Only ever absent: why its findings are not given.", group=_BEFORE),
+}
 _ONLY_OF = {
     "anatomic": ("head_*", "radial_mismatch", "anteroinferior_*", "posteroinferior_*"),
     "reverse": (
@@ -180,6 +191,12 @@ def _flags_of(implant: str) -> dict[str, FlagType]:
 
 PLAN_FLAGS = {implant: _flags_of(implant) for implant in IMPLANTS}
 _OF_ARM = _of_both(*MOTION_NUMBERS, "lateralization", "distalization")
+GENERIC = FlagType(
+    "generic_implants",
+    "the implants are generic shapes, not any maker's, and a plan is for research, not for treating a patient",
+    _of_both("glenoid_parts", "humeral_parts", "seating"),
+    routine=True,
+)
 STALE = FlagType("plan_stale", "the bones have been edited since this plan was made: check it, or plan again")
 FRAME_ESTIMATED = FlagType(
     "plan_axis_estimated",
@@ -227,16 +244,17 @@ def _with_kinds(definitions: dict[str, Definition]) -> dict[str, Definition]:
 
 def _native(definitions: dict[str, Definition]) -> dict[str, Definition]:
     names = [name for name in (*JOINT_NAMES, *CUFF_NAMES) if name in definitions]
-    return _grouped("Before surgery", **{name: definitions[name] for name in names})
+    return _grouped(_BEFORE, **{name: definitions[name] for name in names})
 
 
 VOCABULARY = Vocabulary(
     _native({**STAGE.numbers, **CUFF.numbers}) | _with_kinds(NUMBERS),
-    _native({**STAGE.grades, **CUFF.grades}) | {"prosthesis": _PROSTHESIS} | _with_kinds(GRADES),
+    _native({**STAGE.grades, **CUFF.grades}) | _OF_SHOULDER | _with_kinds(GRADES),
     STAGE.landmarks,
     flags=(
         *STAGE.flags,
         *(flag for flag in CUFF.flags if flag not in STAGE.flags and any(map(flag.affects, CUFF_NAMES))),
+        GENERIC,
         STALE,
         FRAME_ESTIMATED,
         NOT_THE_PATIENTS,
@@ -246,5 +264,5 @@ VOCABULARY = Vocabulary(
         ARM_RAISED,
         *(flag for flags in PLAN_FLAGS.values() for flag in flags.values()),
     ),
-    deciding=("prosthesis", "walch_type", *CUFF_NAMES, *_of_both(*DECIDING)),
+    deciding=("prosthesis", "walch_type", "rotator_cuff", *CUFF_NAMES, *_of_both(*_DECIDING), *_DECIDING_ALONE),
 )

@@ -14,6 +14,7 @@ from shoulderkit.anatomy.vectors import Frame, lengths
 from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.volume import Grid, Volume
 from shoulderkit.imaging.voxelise import voxelise
+from shoulderkit.pipelines.plan.frames import matrix_of
 
 FAR_MM = 2.0  # distances are kept up to here
 _EXACT_MM = 80.0  # from the frame's origin; beyond it the surface is good to half a millimetre
@@ -44,15 +45,6 @@ class Field:
         box, values = tuple(map(slice, low, high)), self.values.copy()
         values[box] = change(np.moveaxis(np.mgrid[box], 0, -1) + self.corner, values[box])
         return replace(self, values=values)
-
-
-def matrix_of(frame: Frame) -> np.ndarray:
-    """The 4×4 matrix of `frame.world`."""
-    return np.vstack([np.column_stack([*frame.axes, frame.origin]), [0, 0, 0, 1]])
-
-
-def frame_of(matrix: np.ndarray) -> Frame:
-    return Frame(matrix[:3, 3], matrix[:3, :3].T)
 
 
 def distance_field(bone: Bone, frame: Frame) -> Field:

@@ -13,7 +13,8 @@ from shoulderkit.imaging.polydata import to_polydata
 from shoulderkit.imaging.surface import Surface
 from shoulderkit.imaging.volume import apply_affine
 from shoulderkit.pipelines.plan import definitions as words
-from shoulderkit.pipelines.plan.outcome import COLOURS, ArmOutcome, Outcome
+from shoulderkit.pipelines.plan.outcome import ArmOutcome, Outcome
+from shoulderkit.pipelines.plan.parts import COLOURS
 from shoulderkit.result import Construction, Line, Patch
 
 _RED, _GREY = (226, 61, 61), (130, 130, 130)
@@ -64,7 +65,7 @@ def _seating(outcome: Outcome) -> Construction:
     )
 
 
-def section_planes(outcome: Outcome) -> dict[str, Frame]:
+def _section_planes(outcome: Outcome) -> dict[str, Frame]:
     """Each at the middle of its view, with z the way that it looks and y up. They face as a radiologist's do."""
     frame = outcome.frame
     forwards, up, lateral = frame.axes
@@ -77,11 +78,11 @@ def _sections(outcome: Outcome) -> dict[str, Construction]:
     explained = {
         "axial": ("implant_version", "guide_wire_length"),
         "coronal": ("implant_inclination", "implant_rsa_angle", "inferior_rim_offset", "inferior_overhang"),
-        "sagittal": tuple(words.FIXATION_NUMBERS),
+        "sagittal": ("perforation", "screw_lengths", *words.FIXATION_NUMBERS),
     }
     titles = {"axial": "axial, along its axis", "coronal": "coronal, along its axis", "sagittal": "across its fixation"}
     pictures, wire = {}, outcome.guide_wire
-    for name, plane in section_planes(outcome).items():
+    for name, plane in _section_planes(outcome).items():
         lines = _outlines(outcome.surfaces, plane)
         if wire and name != "sagittal":
             lines.append(Line("", wire.at(np.array([-_WIRE_MM, wire.length])), _RED, dashed=True))
@@ -99,7 +100,7 @@ def _humerus(outcome: Outcome, arm: ArmOutcome) -> Construction:
     cut = apply_affine(arm.seat.world(np.array([[0, -32.0, 0], [0, 32, 0]])), arm.to_scan)
     lines = (*_outlines(parts, plane), Line("Cut", cut, _RED, dashed=True))
     bones, view = (f"humerus_{outcome.plan.side}",), (centre, plane.axes[2], plane.axes[1], 120.0)
-    return Construction("humeral cut", tuple(words.HUMERAL_NUMBERS), bones, *view, lines, section=True)
+    return Construction("humeral cut", ("humeral_parts", *words.HUMERAL_NUMBERS), bones, *view, lines, section=True)
 
 
 def _joint(outcome: Outcome, arm: ArmOutcome) -> Construction:

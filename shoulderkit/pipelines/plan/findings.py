@@ -168,7 +168,7 @@ def _motion(a: Assembly) -> Measures:
 def _grade(a: Assembly, shoulder: Shoulder) -> None:
     def names(roles: Iterable[str]) -> Grade:
         parts = (getattr(a.plan.parts, role) for role in roles if role != "screws")
-        return Grade("; ".join(part.name for part in parts if part), "plan")
+        return Grade("; ".join(part.name for part in parts if part), "geometry")
 
     shoulder.grades["glenoid_parts"] = names(GLENOID_ROLES[a.plan.implant])
     try:
@@ -178,7 +178,7 @@ def _grade(a: Assembly, shoulder: Shoulder) -> None:
         shoulder.missing["humeral_parts"] = str(reason)
     if a.screws:
         sizes = (f"{screw.rod.name} {screw.rod.length:g} mm" for screw in a.screws)
-        shoulder.grades["screw_lengths"] = Grade("; ".join(sizes), "plan")
+        shoulder.grades["screw_lengths"] = Grade("; ".join(sizes), "geometry")
     shoulder.grades["perforation"] = Grade("present" if any(peg.outside for peg in a.pegs) else "none", "geometry")
 
 
@@ -201,7 +201,9 @@ def broken_rules(a: Assembly, shoulder: Shoulder) -> Iterator[Flag]:
 
 
 def _caveats(a: Assembly, shoulder: Shoulder) -> list[Flag]:
-    flags = [words.FRAME_ESTIMATED()] if a.site.axis_is_estimated else []
+    flags = [words.GENERIC()]
+    if a.site.axis_is_estimated:
+        flags.append(words.FRAME_ESTIMATED())
     if moved := [name for name in words.MOTION_NUMBERS if name in shoulder.measurements]:
         flags.append(words.NOT_THE_PATIENTS())
         if any(a.sweeps[name].contact is None for name in moved):

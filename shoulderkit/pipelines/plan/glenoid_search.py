@@ -13,16 +13,18 @@ from itertools import product
 import numpy as np
 
 from shoulderkit.anatomy.vectors import Frame, lengths, percentile
+from shoulderkit.errors import RefusedInput
 from shoulderkit.pipelines.plan import fixation
 from shoulderkit.pipelines.plan.catalogue import Catalogue
 from shoulderkit.pipelines.plan.component import Component
 from shoulderkit.pipelines.plan.parts import Augment, Baseplate, Glenoid, Glenosphere, Head, Parts
-from shoulderkit.pipelines.plan.plans import GlenoidPose
+from shoulderkit.pipelines.plan.plans import GlenoidPose, Plan
 from shoulderkit.pipelines.plan.rules import LEAST_REVERSE_SEATING, RULES, Rule
 from shoulderkit.pipelines.plan.seating import CONTACT_MM, STEP_MM, measure_seating, relief
 from shoulderkit.pipelines.plan.site import Site, tilts
 
 _REACH_MM, _BOTTOM_MM = 26.0, -16.0
+_DEEPEST_MM = 14.0  # of reaming; beyond it, an implant would be seated on the neck
 _AUGMENT_ML = 0.15  # the bone that an augment must save to be worth using
 _LIFT_ML = 0.05  # and each millimetre that a baseplate lies above the inferior rim
 _LEAST_COVER = 0.9  # of the face's height
@@ -96,9 +98,9 @@ class _Survey:
                 break
             if (rank := (candidate.faults + self.fixation_faults(candidate), candidate.preference)) < least:
                 best, least = candidate, rank
-        return best.parts, self._pose(best)
+        return best.parts, self.pose(best)
 
-    def _pose(self, candidate: _Candidate) -> GlenoidPose:
+    def pose(self, candidate: _Candidate) -> GlenoidPose:
         """The relief only estimates seating, so the last tenths of a millimetre go by the real measurement."""
         start = GlenoidPose(0, 0, 0, 0, 0, 0, candidate.component.augment_direction)
         for advance in np.arange(0, 0.7, 0.1):
@@ -178,6 +180,21 @@ def _glenosphere(
 
     best = min(spheres, key=rank)
     return *rank(best), best
+
+
+def seated_pose(site: Site, plan: Plan) -> GlenoidPose:
+    """A plan's own, moved along its axis until the rule of seating is just met."""
+    pose, share = plan.glenoid, RULES[plan.implant]["seating"].low
+    # The survey looks only so far below its frame, which may have been moved well off the bone.
+    level = pose.frame.world(pose.frame.local(site.face.origin) * [0, 0, 1])
+    survey = _Survey(site, Frame(level, pose.frame.axes))
+    component = Component(plan.parts.plate, plan.parts.augment, pose.augment_direction)
+    origin, _, depth = survey.seated(component, np.zeros(2), share)
+    if depth > _DEEPEST_MM:
+        raise RefusedInput(
+            "Too much of the implant lies beside the glenoid for it to be seated; move it over the bone."
+        )
+    return survey.pose(_Candidate(plan.parts, component, origin, share, 0, ()))
 
 
 def _augments(catalogue: Catalogue, implant: str) -> list[Augment | None]:

@@ -19,9 +19,9 @@ from shoulderkit.imaging.voxelise import voxelise
 from shoulderkit.pipelines.plan import shapes
 from shoulderkit.pipelines.plan.arm import Arm
 from shoulderkit.pipelines.plan.catalogue import Catalogue
-from shoulderkit.pipelines.plan.fields import matrix_of
+from shoulderkit.pipelines.plan.frames import UNTURNED, matrix_of
 from shoulderkit.pipelines.plan.parts import Parts, Stem
-from shoulderkit.pipelines.plan.plans import UNTURNED, HumeralPose, Plan
+from shoulderkit.pipelines.plan.plans import HumeralPose, Plan
 
 _PIXEL_MM, _REACH_MM = 0.5, 45.0
 _LEAST_WIDTH_MM = 15.0

@@ -18,9 +18,8 @@ from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.plan import definitions as words
 from shoulderkit.pipelines.plan.basis import basis_of, require_same_scan
 from shoulderkit.pipelines.plan.catalogue import load_catalogue
-from shoulderkit.pipelines.plan.cuff import measure_cuffs
+from shoulderkit.pipelines.plan.cuff import NO_MUSCLES, measure_cuffs
 from shoulderkit.pipelines.plan.editing import evaluate, keep_sites
-from shoulderkit.pipelines.plan.figures import construct
 from shoulderkit.pipelines.plan.findings import combine
 from shoulderkit.pipelines.plan.parts import IMPLANTS
 from shoulderkit.pipelines.plan.plans import PLAN_FILE, Plan
@@ -31,9 +30,7 @@ from shoulderkit.pipelines.prediction import Prediction
 from shoulderkit.pipelines.runner import pipeline
 from shoulderkit.pipelines.stage.measure import measure_joints
 from shoulderkit.progress import Progress, portion, silent
-from shoulderkit.result import Grade, Result, Shoulder
-
-_NO_CUFF = "The rotator cuff was not measured: {}. The choice between an anatomic and a reverse prosthesis turns on it."
+from shoulderkit.result import Result, Shoulder
 
 
 @pipeline
@@ -55,7 +52,7 @@ def plan_scan(
     """
     if implant not in (None, *IMPLANTS):
         raise RefusedInput(f"The implant is {' or '.join(IMPLANTS)}.")
-    parts, options, kinds = load_catalogue(catalogue), options or Options(), [implant] if implant else IMPLANTS
+    parts, options = load_catalogue(catalogue), options or Options()
     for plan in plans:
         require_same_scan(plan, scan.fingerprint if scan else None)
     if landmarks is None:
@@ -64,12 +61,15 @@ def plan_scan(
     progress(0.8, "Planning")
     result = _before_planning(staged, measure_cuffs(scan, Prediction.of(mask).segmentation if mask else None, options))
     stored = {(plan.side, plan.implant): plan for plan in plans}
-    result.manual_files = [PLAN_FILE] if plans else []
+    result.implants, result.manual_files = (implant,) if implant else IMPLANTS, [PLAN_FILE] if plans else []
 
     def plan_side(side: str) -> Site | str:
-        if isinstance(site := or_reason(lambda: _site(staged, side, joints.get(side))), Site):
-            result.outcomes[side] |= {kind: evaluate(site, stored.get((side, kind), kind), parts) for kind in kinds}
-        _fill_in(result, side, kinds, site)
+        site = or_reason(lambda: _site(staged, side, joints.get(side)))
+        if isinstance(site, str):
+            result.put_absence(side, site)
+        else:
+            for kind in result.implants:
+                result.put(evaluate(site, stored.get((side, kind), kind), parts))
         return site
 
     with ThreadPoolExecutor() as pool:
@@ -83,16 +83,16 @@ def plan_scan(
 
 def _before_planning(staged: Result, cuffs: Mapping[str, Shoulder] | str) -> PlanResult:
     """With those findings of the staging and of the cuff that a plan stands beside."""
-    native, notes = {}, [*staged.notes, words.NOTICE]
+    native = {}
     for side, shoulder in staged.shoulders.items():
         native[side] = _only(shoulder, words.JOINT_NAMES)
         if isinstance(cuffs, str) or side not in cuffs:
-            notes.append(_NO_CUFF.format(cuffs if isinstance(cuffs, str) else f"the mask holds none on the {side}"))
+            native[side].missing["rotator_cuff"] = cuffs if isinstance(cuffs, str) else NO_MUSCLES
             continue
         cuff = _only(cuffs[side], words.CUFF_NAMES)
         flags = [flag for flag in cuff.flags if any(map(flag.type.affects, words.CUFF_NAMES))]
         native[side] = combine(native[side], {"cuff": replace(cuff, flags=flags, landmarks={})}, prefixed=False)
-    kept = replace(staged, task="plan", shoulders=dict(native), notes=list(dict.fromkeys(notes)), constructions={})
+    kept = replace(staged, task="plan", shoulders=dict(native), constructions={})
     return PlanResult(**vars(kept), outcomes={side: {} for side in native}, native=native)
 
 
@@ -119,16 +119,3 @@ def _site(staged: Result, side: str, geometry: Geometry | None) -> Site:
     if geometry.fragment_ml:
         raise Unmeasurable("the glenoid is fractured: a piece lies loose at its rim")
     return Site.of(geometry, staged.scan.volume if staged.scan else None, basis_of(staged, geometry))
-
-
-def _fill_in(result: PlanResult, side: str, kinds: Sequence[str], site: Site | str) -> None:
-    outcomes, prefixed = result.outcomes[side], len(kinds) > 1
-    if isinstance(site, str):
-        plans = {kind: Shoulder(missing=dict.fromkeys(words.names_of(kind), site)) for kind in kinds}
-    else:
-        plans = {kind: outcome.shoulder for kind, outcome in outcomes.items()}
-        pictures = (construct(outcome, prefixed) for outcome in outcomes.values())
-        result.constructions[side] = {name: picture for named in pictures for name, picture in named.items()}
-    result.shoulders[side] = combine(result.native[side], plans, prefixed)
-    if not prefixed:
-        result.shoulders[side].grades["prosthesis"] = Grade(kinds[0], "plan")

@@ -12,30 +12,19 @@ from shoulderkit.imaging.surface import Surface
 from shoulderkit.pipelines.plan import shapes
 from shoulderkit.pipelines.plan.assembly import Assembly
 from shoulderkit.pipelines.plan.component import Component
-from shoulderkit.pipelines.plan.fields import matrix_of
 from shoulderkit.pipelines.plan.findings import describe
 from shoulderkit.pipelines.plan.fixation import Rod
+from shoulderkit.pipelines.plan.frames import matrix_of, to_world
 from shoulderkit.pipelines.plan.motion import MOTIONS, Sweep
 from shoulderkit.pipelines.plan.plans import Plan
 from shoulderkit.pipelines.plan.reasons import required
 from shoulderkit.pipelines.plan.seating import CONTACT_MM, DEEPEST_GAP_MM, relief
 from shoulderkit.result import Patch, Scale, Shoulder
-from shoulderkit.structures import Colour
 
 _GAP, _SEATED = (50, 110, 200), (60, 180, 110)
 SEATING_SCALE = Scale(
     -3, 3, "mm", (_GAP, _GAP, (150, 190, 235), _SEATED, (245, 215, 70), (240, 140, 50), (200, 30, 40))
 )
-COLOURS: dict[str, Colour] = {
-    "glenoid": (120, 205, 225),
-    "baseplate": (150, 120, 220),
-    "screws": (240, 170, 60),
-    "glenosphere": (150, 165, 185),
-    "head": (150, 165, 185),
-    "cup": (120, 205, 225),
-    "stem": (150, 120, 220),
-    "humerus": (226, 216, 196),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +63,7 @@ class Outcome:
             assembly.plan,
             describe(assembly, with_motion),
             scapular,
-            _placed(assembly.frame, scapular),
+            to_world(assembly.frame, scapular),
             assembly.component,
             assembly.site.top(assembly.frame),
             {name: surface.transformed(to_scan) for name, surface in assembly.glenoid_surfaces.items()},
@@ -92,10 +81,6 @@ class Outcome:
         return to_scan @ matrix_of(pose) @ np.linalg.inv(to_scan)
 
 
-def _placed(frame: Frame, within: Frame) -> Frame:
-    return Frame(within.world(frame.origin), frame.axes @ within.axes)
-
-
 def _arm(assembly: Assembly, with_motion: bool) -> ArmOutcome:
     scapular = assembly.site.frame
     neutral = Frame(scapular.world(assembly.arm_origin), scapular.axes)
@@ -109,7 +94,7 @@ def _arm(assembly: Assembly, with_motion: bool) -> ArmOutcome:
             sweeps[name] = replace(sweep, contact=None if sweep.contact is None else scapular.world(sweep.contact))
     return ArmOutcome(
         {name: surface.transformed(matrix_of(neutral)) for name, surface in assembly.arm_surfaces.items()},
-        _placed(assembly.humeral.seat, neutral),
+        to_world(assembly.humeral.seat, neutral),
         scapular.world(assembly.centre),
         matrix_of(required(assembly.site.arm).frame) @ np.linalg.inv(matrix_of(neutral)),
         deltoid,
@@ -129,5 +114,5 @@ def _seating_map(assembly: Assembly) -> Patch:
     proud = heights - back
     values = np.where(proud < -CONTACT_MM, np.minimum(proud, -1), np.maximum(proud, 0))  # all that is seated is warm
     points = np.column_stack([places, np.maximum(heights, back) + 0.4])
-    surface = Surface(points, faces).transformed(matrix_of(_placed(frame, site.frame)))
+    surface = Surface(points, faces).transformed(matrix_of(to_world(frame, site.frame)))
     return Patch("Gap, or depth of reaming", surface, _SEATED, values=values, scale=SEATING_SCALE)

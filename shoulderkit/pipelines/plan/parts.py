@@ -9,6 +9,7 @@ import math
 from dataclasses import dataclass, field
 
 from shoulderkit.pipelines.plan.checked import BadValue, Checked, between, one_of
+from shoulderkit.structures import Colour
 
 PEG_NAMES = ("central", "superior", "inferior", "anteroinferior", "posteroinferior")
 SCREW_NAMES = ("superior", "inferior", "anterior", "posterior")
@@ -204,3 +205,13 @@ GLENOID_ROLES = {
 }
 HUMERAL_ROLES = {"anatomic": ("head", "stem"), "reverse": ("tray", "cup", "stem")}
 IMPLANTS = tuple(GLENOID_ROLES)
+COLOURS: dict[str, Colour] = {
+    "glenoid": (120, 205, 225),
+    "baseplate": (150, 120, 220),
+    "screws": (240, 170, 60),
+    "glenosphere": (150, 165, 185),
+    "head": (150, 165, 185),
+    "cup": (120, 205, 225),
+    "stem": (150, 120, 220),
+    "humerus": (226, 216, 196),
+}

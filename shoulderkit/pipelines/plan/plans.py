@@ -8,19 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from shoulderkit import __version__
 from shoulderkit.anatomy.vectors import Frame
 from shoulderkit.pipelines.plan.catalogue import Catalogue, load_catalogue, read_content
 from shoulderkit.pipelines.plan.checked import BadValue, Checked, between, one_of, refusing_bad_values
+from shoulderkit.pipelines.plan.frames import UNTURNED
 from shoulderkit.pipelines.plan.parts import GLENOID_ROLES, HUMERAL_ROLES, IMPLANTS, ROLES, Parts
 from shoulderkit.records import FORMAT, Extensible, from_json, to_json
 from shoulderkit.structures import SIDES
 
 PLAN_FILE = "plan.json"
 MOST_SEAT_OFFSET = 12.0
-UNTURNED = Frame(np.zeros(3), np.eye(3))
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,8 @@ class GlenoidPose(Checked):
     def frame(self) -> Frame:
         axis = np.append(np.tan(np.radians([self.version, self.inclination])), 1)
         upright = UNTURNED.turned(np.array([self.anterior, self.superior, self.lateral]), axis)
-        return Frame(upright.origin, Rotation.from_euler("z", -self.roll, degrees=True).as_matrix() @ upright.axes)
+        forwards, up, roll = upright.axes[0], upright.axes[1], np.radians(self.roll)
+        return upright.turned(upright.origin, axis, np.cos(roll) * up - np.sin(roll) * forwards)
 
     def moved_to(self, frame: Frame) -> GlenoidPose:
         """To a tenth of a millimetre and of a degree."""
@@ -76,7 +76,7 @@ class Plan(Checked, Extensible):
     glenoid: GlenoidPose
     humerus: HumeralPose | None = None
     remove_osteophytes: bool = one_of((True, False), True)
-    basis: Basis = field(default_factory=Basis, compare=False)
+    basis: Basis = field(default_factory=Basis, hash=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -13,12 +13,16 @@ from shoulderkit.imaging.surface import Surface
 from shoulderkit.imaging.surface_files import write_stl
 from shoulderkit.imaging.volume import Grid, Volume
 from shoulderkit.imaging.voxelise import voxelise
-from shoulderkit.pipelines.plan.fields import matrix_of
+from shoulderkit.pipelines.plan.definitions import names_of
+from shoulderkit.pipelines.plan.figures import construct
+from shoulderkit.pipelines.plan.findings import combine
 from shoulderkit.pipelines.plan.fixation import Rod
+from shoulderkit.pipelines.plan.frames import matrix_of
 from shoulderkit.pipelines.plan.outcome import Outcome
+from shoulderkit.pipelines.plan.parts import IMPLANTS
 from shoulderkit.pipelines.plan.plans import PLAN_FILE, plans_to_json
 from shoulderkit.records import write_json, write_record
-from shoulderkit.result import Result, Shoulder
+from shoulderkit.result import Grade, Result, Shoulder
 
 PLACEMENT_FILE = "placement.json"
 _VOXEL_MM = 0.7
@@ -26,9 +30,25 @@ _VOXEL_MM = 0.7
 
 @dataclass
 class PlanResult(Result):
+    implants: tuple[str, ...] = IMPLANTS
     outcomes: dict[str, dict[str, Outcome]] = field(default_factory=dict)  # by side, then by kind
     native: dict[str, Shoulder] = field(default_factory=dict)  # by side: the findings without any plan's
     site_keys: dict[str, str] = field(default_factory=dict)  # by side, for `editing`
+
+    def put(self, outcome: Outcome) -> None:
+        """In place of any earlier plan of its side and kind."""
+        side = outcome.plan.side
+        self.outcomes[side][outcome.plan.implant] = outcome
+        self._combine(side, {implant: other.shoulder for implant, other in self.outcomes[side].items()})
+        self.constructions[side] = self.constructions.get(side, {}) | construct(outcome, len(self.implants) > 1)
+
+    def put_absence(self, side: str, reason: str) -> None:
+        self._combine(side, {kind: Shoulder(missing=dict.fromkeys(names_of(kind), reason)) for kind in self.implants})
+
+    def _combine(self, side: str, plans: dict[str, Shoulder]) -> None:
+        self.shoulders[side] = combine(self.native[side], plans, prefixed=len(self.implants) > 1)
+        if len(self.implants) == 1:
+            self.shoulders[side].grades["prosthesis"] = Grade(self.implants[0], "chosen")
 
     def further_files(self) -> dict[str, Callable[[Path], object]]:
         outcomes = [outcome for by_kind in self.outcomes.values() for outcome in by_kind.values()]

@@ -8,8 +8,8 @@ from shoulderkit.anatomy.vectors import Frame, any_across, unit
 from shoulderkit.imaging.surface import Surface
 from shoulderkit.pipelines.plan.component import Component
 from shoulderkit.pipelines.plan.fixation import Rod
+from shoulderkit.pipelines.plan.frames import UNTURNED
 from shoulderkit.pipelines.plan.parts import Cup, Glenosphere, Head, Stem, Tray
-from shoulderkit.pipelines.plan.plans import UNTURNED
 
 _SKIRT_MM = 2.0  # how far a glenosphere reaches down around its baseplate
 _SPOKES = 72

@@ -12,6 +12,7 @@ from shoulderkit.anatomy.vectors import Frame, lengths
 from shoulderkit.imaging.volume import Volume
 from shoulderkit.pipelines.plan.arm import Arm
 from shoulderkit.pipelines.plan.fields import Field, density_field, distance_field
+from shoulderkit.pipelines.plan.frames import to_local
 from shoulderkit.pipelines.plan.plans import Basis
 from shoulderkit.pipelines.plan.reasons import or_reason
 
@@ -51,7 +52,7 @@ class Site:
             frame,
             bone,
             density_field(ct, frame) if ct else None,
-            Frame(frame.local(glenoid.frame.origin), glenoid.frame.axes @ frame.axes.T),
+            to_local(glenoid.frame, frame),
             frame.local(glenoid.rim),
             frame.local(np.array(notches)),
             or_reason(lambda: frame.axes @ geometry.fossa_floor().lateral),
