@@ -102,6 +102,9 @@ class Chromium(Page):
     def screenshot(self):
         return self.page.screenshot()
 
+    def pdf(self):
+        return self.page.pdf()
+
 
 class Firefox(Page):
     def __init__(self, socket, downloads):
@@ -158,6 +161,9 @@ class Firefox(Page):
 
     def screenshot(self):
         return base64.b64decode(self._send("browsingContext.captureScreenshot", context=self._context)["data"])
+
+    def pdf(self):
+        return base64.b64decode(self._send("browsingContext.print", context=self._context)["data"])
 
 
 @contextmanager

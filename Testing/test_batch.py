@@ -185,6 +185,7 @@ def test_a_folder_gives_the_separate_commands_results_from_one_reading(tmp_path,
 
     page = (out / "summary.html").read_text(encoding="utf-8")
     assert "Zoë &lt;b&gt;&amp;, right" in page and "Zoë <b>" not in page and "truncated or damaged" in page
+    assert 'href="../../summary.html"' in (out / row["folder"] / "stage" / "report.html").read_text(encoding="utf-8")
     assert page.count("data:image/jpeg") == 1 and page.count('<figure class="spread"') == len(measured)
     assert str(tmp_path).encode() not in b"".join(path.read_bytes() for path in dates(out))
 

@@ -85,9 +85,9 @@ def prepare_analysis_output(folder: Path | str, inputs: Sequence[Path | None] = 
             prepare_output(subfolder, inputs)
 
 
-def write_result(result: Result, folder: Path | str, report: bool = True) -> None:
-    """Write every file, result.json last, or none of them."""
-    writers = _report_writers(Report([TASKS[result.task].findings(result)])) if report else {}
+def write_result(result: Result, folder: Path | str, report: bool = True, cohort_page: str = "") -> None:
+    """Write every file, result.json last, or none of them. The report links back to any `cohort_page`."""
+    writers = _report_writers(Report([TASKS[result.task].findings(result)], cohort_page=cohort_page)) if report else {}
     if result.resolved is not None:
         writers[RESOLVED] = partial(write_volume, result.resolved)
     writers |= {f"{name}.stl": partial(write_stl, surface) for name, surface in result.surfaces.items()}

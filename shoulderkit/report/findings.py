@@ -63,6 +63,7 @@ class Report:
     findings: Sequence[Findings]
     refusals: Sequence[str] = field(default_factory=list)  # a sentence for each task or scan that gave no result
     patient: str = ""  # name and ID, only where the user asked for them
+    cohort_page: str = ""  # the address of the summary that leads to it, in a batch
 
     @property
     def title(self) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from shoulderkit.anatomy.thresholds import RAISED_ARM
 from shoulderkit.pipelines import TASKS
 from shoulderkit.tabulation.quantities import Quantity, quantities
-from shoulderkit.tabulation.rows import ShoulderRow, Value
+from shoulderkit.tabulation.rows import PARTIAL, ShoulderRow
 
 
 @dataclass(frozen=True)
@@ -85,17 +85,17 @@ def result_columns(tasks: Sequence[str]) -> list[Column]:
 def further_columns(tasks: Sequence[str], rows: Sequence[ShoulderRow]) -> list[Column]:
     """Of the values that no vocabulary lists, such as radiomic features. They come last, in the alphabet's order."""
     listed = {column.column for column in result_columns(tasks)}
-    values = {value.column: (value, row.image or "") for row in rows for value in row.values.values()}
-    return [_of_value(*values[column]) for column in sorted(values.keys() - listed)]
+    columns = {}
+    for row in rows:
+        for value in row.values.values():
+            if value.column not in listed and value.column not in columns:
+                whole = columns[value.quantity.column] = _of_quantity(value.quantity, row.image or "")
+                columns[value.column] = _partial(whole, value.quantity) if value.status == PARTIAL else whole
+    return [columns[name] for name in sorted(columns.keys() - listed)]
 
 
 def in_order(cells: Mapping[str, Any], columns: Iterable[str]) -> dict[str, Any]:
     return {column: cells[column] for column in columns if column in cells}
-
-
-def _of_value(value: Value, image: str) -> Column:
-    column = _of_quantity(value.quantity, image)
-    return column if value.column == column.column else _partial(column, value.quantity)
 
 
 def _of_quantity(quantity: Quantity, image: str) -> Column:

@@ -12,7 +12,7 @@ from shoulderkit.pipelines.batch import ReferenceTable
 from shoulderkit.records import write_json
 from shoulderkit.studies.batch.kept import Kept
 from shoulderkit.studies.batch.names import patient_keys
-from shoulderkit.studies.batch.records import STATE, Job, Records, Settings, digest, read_json
+from shoulderkit.studies.batch.records import STATE, SUMMARY, Job, Records, Settings, digest, read_json
 from shoulderkit.studies.batch.rows import COHORT_LONG_COLUMNS, WAITING, Row, cohort_columns, rows_of
 from shoulderkit.tables import write_rows
 from shoulderkit.tabulation.columns import Column
@@ -20,7 +20,7 @@ from shoulderkit.tabulation.methods import methods
 from shoulderkit.tabulation.rows import model_version
 
 RESULTS, LONG_RESULTS, DICTIONARY = "results.csv", "results_long.csv", "data_dictionary.csv"
-SUMMARY, METHODS = "summary.html", "methods.txt"
+METHODS = "methods.txt"
 T = TypeVar("T")
 
 

@@ -15,7 +15,7 @@ from shoulderkit.pipelines.acquisition import Acquisition
 from shoulderkit.records import read_record, write_json
 from shoulderkit.structures import Side
 
-STATE = ".batch"
+STATE, SUMMARY = ".batch", "summary.html"
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from shoulderkit.studies.batch.gpus import worker_device
 from shoulderkit.studies.batch.inputs import content_of, files_of_mask, files_of_scan
 from shoulderkit.studies.batch.records import (
     STATE,
+    SUMMARY,
     Job,
     Record,
     Records,
@@ -95,7 +96,7 @@ class _CaseRun:
                 raise
             return replace(record, failure=str(refusal), other_kind=not self._holds_image_for(task))
         pictures = thumbnails(result)
-        write_result(result, folder, job.settings.report)
+        write_result(result, folder, job.settings.report, f"../../{SUMMARY}")
         segments = result.segmentation.segments if result.segmentation else {}
         names = (RESULT, SEGMENTATION, *map("{}.stl".format, result.surfaces))
         return replace(

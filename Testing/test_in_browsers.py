@@ -1,4 +1,4 @@
-"""A reader's pack in Chromium and Firefox: on a phone by touch, and on a desktop by the keyboard alone."""
+"""Packs and pages in Chromium and Firefox: on a phone by touch, on a desktop by the keyboard alone, and printed."""
 
 import json
 import shutil
@@ -9,11 +9,18 @@ from itertools import count
 import numpy as np
 import pytest
 from browsers import BROWSERS, DESKTOP, PHONE, PHONE_SIDEWAYS, opened, until
+from cohorts import made_up_shoulder, published
 from PIL import Image
+from pypdf import PdfReader
 from test_stored_studies import unpacked
 
-from shoulderkit import study
+from shoulderkit import segment, study
+from shoulderkit.commands.demo import demo_scan
+from shoulderkit.demo_case import DEMO_TRUTH
 from shoulderkit.errors import RefusedInput
+from shoulderkit.imaging.nifti import to_nibabel
+from shoulderkit.pipelines.bones.definitions import METAL
+from shoulderkit.result import Measurement
 from shoulderkit.studies.study.reading import Reading
 
 _PACK_NUMBERS = count()
@@ -81,7 +88,7 @@ def test_on_a_phone_the_bones_show_and_a_second_tap_answers_nothing(page, writte
     for words in ("For <b>science", "study@example.org", "anatomic total shoulder", "3 cases"):
         assert words in page.text("#guide")
     tap(page, "#start", "showing === 'picture'")
-    assert "Right shoulder" in page.text("#title") and page.evaluate("document.documentElement.scrollWidth") <= PHONE[0]
+    assert "Right shoulder" in page.text("#title") and is_as_wide_as_a_phone(page)
     _, top, _, bottom = page.box("canvas")
     assert bottom - top > 0.5 * PHONE[1] and page.box("fieldset:last-child button:last-child")[3] <= PHONE[1]
     assert min(bone.mean() for bone in bones(page)) > 0.02
@@ -158,6 +165,68 @@ def test_the_keyboard_alone_answers_changes_saves_and_restores(page, written, tm
     assert page.text("#cases").split() == ["1", "2", "✓", "3"]
     activate("#cases :last-child")
     assert page.text("#title").startswith("Case 3 of 3")
+
+
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory):
+    """A cohort's summary whose case 3 is an outlier, a report, and a study's analysis."""
+    folder = tmp_path_factory.mktemp("pages")
+    shoulders = [made_up_shoulder("segment", seed) for seed in range(12)]
+    shoulders[3].measurements["scapula_volume"] = Measurement(99, "ml")
+    shoulders[3].withhold(["clavicle_volume"], "no clavicle was found")
+    for shoulder in shoulders[:6]:
+        shoulder.flags.append(METAL())
+    published(folder, "segment", {f"case {n}": ({}, {"right": shoulder}) for n, shoulder in enumerate(shoulders)})
+    segment(to_nibabel(demo_scan().volume[::2, ::2, ::2]), folder / "case 3" / "segment", mask=DEMO_TRUTH)
+    stored = unpacked("0.3.0", folder / "stored")
+    study.analyze(stored / "study", folder / "analysis")
+    return folder
+
+
+def printed(page):
+    """The text of each page, without spaces, which a PDF does not keep."""
+    return ["".join(sheet.extract_text().split()) for sheet in PdfReader(BytesIO(page.pdf())).pages]
+
+
+def is_as_wide_as_a_phone(page):
+    return page.evaluate("document.documentElement.scrollWidth") <= PHONE[0]
+
+
+def test_an_outlier_is_found_and_opened_and_its_report_turns(page, pages):
+    page.open(pages / "summary.html", PHONE)
+    assert is_as_wide_as_a_phone(page) and "Highest: case 3, right" in page.text(".spread:nth-child(2)")
+    page.tap("table.text a")
+    until(lambda: page.evaluate("Boolean(location.hash)"))
+    for words in ("case 3, right", "99.0 ml", "far from the others", "metal near the joint"):
+        assert words in page.text(":target")
+    assert "no clavicle" not in page.text(":target")
+    sheets = printed(page)
+    assert len(sheets) <= 2 and "Claviclevolume:noclavicle" in "".join(sheets)
+
+    report = pages / page.evaluate("decodeURI(document.querySelector(':target a').getAttribute('href'))")
+    for size in (PHONE, DESKTOP):
+        page.open(report, size)
+        letters = until(lambda: page.evaluate("document.querySelector('.stage svg').textContent"))
+        if size == PHONE:
+            assert is_as_wide_as_a_phone(page)
+            page.evaluate("document.querySelector('canvas').scrollIntoView()")
+            x, y = page.middle("canvas")
+            page.touch([(x - 50, y), (x, y), (x + 50, y)])
+        else:
+            page.tab_to("canvas")
+            for _ in range(6):
+                page.press("ArrowRight")
+        until(lambda: page.evaluate("document.querySelector('.stage svg').textContent") != letters)  # noqa: B023
+        page.evaluate("document.querySelector('canvas').scrollIntoView()")
+        until(lambda: min(bone.mean() for bone in bones(page)) > 0.01)
+
+
+def test_an_analysis_fits_a_phone_and_prints_its_folded_tables(page, pages):
+    page.open(pages / "analysis" / "report.html", PHONE)
+    assert is_as_wide_as_a_phone(page) and "no trained model" in page.text("section")
+    assert "Zoë" not in page.text("main")
+    sheets = printed(page)
+    assert len(sheets) <= 3 and "Zoë" in "".join(sheets)
 
 
 def test_in_slicer_too_every_look_counts_and_a_digit_changes_only_a_marked_answer(written, tmp_path, monkeypatch):
