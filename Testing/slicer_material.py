@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 from dicom_series import write_series
 from PIL import Image
+from pydicom import uid
 from radiographs import DEMO, DEMO_MM, DEMO_POINTS, demo_pixels, write_dicom
 
 import shoulderkit
@@ -81,3 +82,16 @@ def mri(work):
     (work / "mri.csv").write_text("case,scan\na,mr")
     annotate.create(work / "mri project", task="mri")
     annotate.add(work / "mri project", work / "mri.csv")
+
+
+def clinic(work):
+    """One patient's CD with a CT, an MRI and a radiograph; and another patient's radiograph."""
+    write_series(read_scan(DEMO.with_name("deltoid_ct.nii.gz")).volume, work / "clinic" / "ct")
+    of_mri = {"Modality": "MR", "SOPClassUID": uid.MRImageStorage, "StudyInstanceUID": "2.25.7"}
+    write_series(
+        read_scan(DEMO.with_name("mri.nii.gz"), "MR").volume, work / "clinic" / "mr", number=4, signed=True, **of_mri
+    )
+    film = {"StudyInstanceUID": "2.25.8", "Laterality": "R", "PixelSpacing": [DEMO_MM, DEMO_MM]}
+    write_dicom(work / "clinic" / "ap", demo_pixels()[:, ::-1].copy(), **film)
+    (work / "clinic film").mkdir()
+    write_dicom(work / "clinic film" / "ap", demo_pixels(), PatientName="Second^Sam", PatientID="2")

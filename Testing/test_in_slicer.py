@@ -17,6 +17,7 @@ import psutil
 import pytest
 import slicer_material
 from dicom_series import write_series
+from pypdf import PdfReader
 from scipy.spatial.transform import Rotation
 
 import shoulderkit
@@ -124,6 +125,23 @@ def mri(work, run):
 def patients(work, run):
     slicer_material.patients(work)
     return run("patients", ROOT)
+
+
+@pytest.fixture(scope="module")
+def clinic(work, run):
+    slicer_material.clinic(work)
+    return run("clinic", ROOT)
+
+
+@pytest.mark.parametrize("check", checks("clinic"))
+def test_clinic(clinic, check):
+    assert clinic[check] is None, clinic[check]
+    assert "Traceback" not in clinic["log"] and "Plantedname" not in clinic["log"]
+
+
+def test_the_pdf_of_the_three_clicks_names_its_patient(clinic, work):
+    (page,) = PdfReader(work / "named.pdf").pages
+    assert all(text in page.extract_text() for text in ("Plantedname", "2020-01-01", "Glenoid version", "MRI series 4"))
 
 
 @pytest.mark.parametrize("check", checks("patients"))

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import pytest
@@ -26,15 +26,7 @@ pytest.importorskip("slicer", reason="slicer-core is not installed")
 from test_scene import add, new_scene
 
 from shoulderkit.viewer.session import Session
-from shoulderkit.viewer.tasks.bones import Bones
-from shoulderkit.viewer.tasks.deltoid import MUSCLE_TASKS, Muscles
-from shoulderkit.viewer.tasks.mri import Scapulae
-from shoulderkit.viewer.tasks.plan import Planning
-from shoulderkit.viewer.tasks.stage import Staging
-from shoulderkit.viewer.tasks.xray import Radiographs
-
-WORKFLOWS = {workflow.task: workflow for workflow in (Bones, Staging, Planning, Radiographs, Scapulae)}
-WORKFLOWS |= {task: partial(Muscles, task=task) for task in MUSCLE_TASKS}
+from shoulderkit.viewer.tasks import workflow_for
 
 
 @cache
@@ -122,7 +114,7 @@ def test_every_interface_agrees(session, tmp_path, modality, kind):
         assert main([task, str(scan), "-o", str(tmp_path / task), "--no-report"]) == 0
         expected = stored(tmp_path / task)
         assert stored(tmp_path / "batch" / "case" / task) == expected
-        workflow = WORKFLOWS[task](session)
+        workflow = workflow_for(task, session)
         assert findings(finish(workflow.apply(volume, Options())).to_json()) == expected
         finish(workflow.export(volume, tmp_path / f"{task} export"))
         assert stored(tmp_path / f"{task} export") == expected

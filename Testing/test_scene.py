@@ -449,12 +449,12 @@ def test_corrections_that_were_restored_and_replaced_at_once_are_gone_with_their
 
 
 def test_a_removed_scans_patient_is_not_given_to_the_next_with_its_id(session, volume):
-    session.names[volume.GetID()] = session.sources[volume.GetID()] = "first", ""
+    session.entries[volume.GetID()] = session.sources[volume.GetID()] = "first", ""
     session.forget_removed()
-    assert session.names
+    assert session.entries
     session.scene.RemoveNode(volume)
     session.forget_removed()
-    assert not session.names and not session.sources
+    assert not session.entries and not session.sources
 
 
 def test_every_overlay_of_a_side_shows_in_its_own_colour(volume, ct):

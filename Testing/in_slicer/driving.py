@@ -105,9 +105,18 @@ def pick(choice, value):
 
 
 def same_patient_as(panel, entry):
-    menu = panel.banner.menu
-    qt.QTimer.singleShot(1500, lambda: click(menu, menu.actionGeometry(menu.actions()[entry]).center()))
-    click(panel.banner.same)  # an open menu runs an event loop of its own
+    pick_action(panel.banner.same, panel.banner.menu, lambda: panel.banner.menu.actions()[entry])
+
+
+def export(panel, action):
+    """Through the arrow at the button's end."""
+    button = panel.export.button
+    pick_action(button, panel.export.menu, lambda: action, qt.QPoint(button.width - 5, button.height // 2))
+
+
+def pick_action(button, menu, action, point=None):
+    qt.QTimer.singleShot(1500, lambda: click(menu, menu.actionGeometry(action()).center()))
+    click(button, point)  # an open menu runs an event loop of its own
     pause(1.5)
     until(lambda: not menu.visible, 20)
 
@@ -148,8 +157,9 @@ def screenshot(name, widget=None):
     ctk.ctkWidgetsUtils.grabWidget(widget or slicer.util.mainWindow()).save(str(WORK / f"{name}.png"))
 
 
-def run_checks(namespace):
+def run_checks(namespace, research_tools=True):
     """Run the script's `check_` functions in order, and write down what became of each."""
+    qt.QSettings().setValue("Shoulder/ResearchTools", research_tools)
     script = Path(namespace["__file__"]).stem
     application.session().autosaves = WORK / f"autosave of {script}"  # the scripts share WORK
     logging.getLogger().addHandler(logging.StreamHandler(sys.stdout))  # Slicer keeps the worker's log in a file

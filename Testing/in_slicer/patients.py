@@ -20,6 +20,7 @@ from driving import (
     click,
     drag,
     enter,
+    export,
     is_on_screen,
     pause,
     pick,
@@ -267,7 +268,7 @@ def check_a_landmark_snaps_to_its_bone_or_is_refused_and_put_back():
 def check_a_failed_export_is_seen_and_the_banner_stays():
     panel = visit("ArthroStage")
     parts.choose_new_file = lambda *_: str(WORK / "picture.png")
-    click(panel.export.seg)
+    export(panel, panel.export.seg)
     until(lambda: panel.activity.message.text)
     settle(panel)
     screenshot("export failed")

@@ -20,6 +20,7 @@ def add_commands(commands: Commands) -> None:
     add("source", type=Path, metavar="INPUT", help="a DICOM folder or zip, or any one scan or radiograph")
     add_output(parser)
     add("--tasks", metavar="TASK[,TASK...]", help=f"only those of {', '.join(TASKS)}")
+    add("--implant", type=str.lower, choices=["anatomic", "reverse"], help="also plan such a prosthesis")
     add("--mask", type=Path, metavar="M", help="the CT's masks, to start from; what they lack is predicted")
     add("--checked", action="store_true", help="you have checked the mask's outlines on this scan")
     add("--side", type=str.lower, choices=["left", "right"], help="default: every shoulder in view")

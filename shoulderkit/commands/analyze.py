@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from shoulderkit.arguments import type_checked
 from shoulderkit.commands.outputs import prepare_analysis_output, write_analysis
@@ -24,6 +24,7 @@ def analyze(
     out: Path | str | None = None,
     *,
     tasks: Iterable[str] | str | None = None,
+    implant: Literal["anatomic", "reverse"] | None = None,
     mask: MaskSource | None = None,
     checked: bool = False,
     side: Side | None = None,
@@ -37,10 +38,11 @@ def analyze(
     """Run every task that one patient's CD, folder, zip or file supports. With `out`, write one report there.
 
     A task that is refused costs no other its result; `RefusedInput` is raised only if none gives one. `mask` is the
-    CT's or, without a CT, the first scan's. With `name_patient`, the report gives the name, ID and dates of the DICOM.
+    CT's or, without a CT, the first scan's. With `implant`, a plan of that kind is made too. With `name_patient`, the
+    report gives the name, ID and dates of the DICOM.
     """
-    arguments: dict[str, Any] = {}
-    wanted = chosen_tasks(tasks.split(",") if isinstance(tasks, str) else tasks and list(tasks), arguments)
+    arguments = {"implant": implant} if implant else {}
+    wanted = chosen_tasks(tasks.split(",") if isinstance(tasks, str) else list(tasks or ()), arguments)
     read = [path_of(source), *dict.fromkeys(file for task in READERS.values() for file in mask_files_of(task, mask))]
     if out is not None:
         prepare_analysis_output(out, read)

@@ -203,7 +203,11 @@ def _report_writers(report: Report) -> Writers:
             content = render(report)
         path.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
 
-    renderers = {REPORT: render_report, SUMMARY_PDF: render_pdf, SUMMARY_TEXT: plain_text}
+    renderers: dict[str, Callable[[Report], str | bytes]] = {
+        REPORT: render_report,
+        SUMMARY_PDF: render_pdf,
+        SUMMARY_TEXT: plain_text,
+    }
     return {name: partial(write, render) for name, render in renderers.items()}
 
 

@@ -1,6 +1,7 @@
 """Telling patients apart without keeping anything that identifies one."""
 
 import hmac
+import re
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -54,6 +55,10 @@ def require_drawn_on(mask: Identity | None, scan: Identity | None) -> None:
             "The mask was drawn on another scan, perhaps another patient's: the UIDs that it refers to are not "
             "this scan's. Give the scan that it was drawn on."
         )
+
+
+def date_label(dicom_date: str) -> str:
+    return re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", dicom_date)
 
 
 def _shares(first: Identity | None, second: Identity | None, kind: str) -> bool | None:

@@ -81,13 +81,12 @@ def refusal_sentences(refusals: Mapping[str, str]) -> list[str]:
     return sentences
 
 
-def chosen_tasks(names: Collection[str] | None, arguments: Mapping[str, Any]) -> list[Task]:
-    """Those named or, by default, all that lack no option of their own."""
-    if unknown := [name for name in names or () if name not in TASKS]:
+def chosen_tasks(names: Collection[str], arguments: Mapping[str, Any]) -> list[Task]:
+    """Those named, or by default the routine ones; and any whose own option is among the `arguments`."""
+    if unknown := [name for name in names if name not in TASKS]:
         raise RefusedInput(f"There is no task {unknown[0]}; choose from {', '.join(TASKS)}.")
-    if names:
-        return [task for task in TASKS.values() if task.name in names]
-    return [task for task in TASKS.values() if task.only_with is None or task.only_with in arguments]
+    names = names or [name for name, task in TASKS.items() if not task.only_with]
+    return [task for task in TASKS.values() if task.name in names or task.only_with in arguments]
 
 
 def analyze_scan(

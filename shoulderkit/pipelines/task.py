@@ -92,9 +92,11 @@ class Task:
         from shoulderkit.report.findings import Findings
 
         content, figures = (result, None) if isinstance(result, Mapping) else (result.to_json(), self.figures(result))
-        series = content.get("scan", {}).get("series")
-        words = [self.image, number and f" {number}", series is not None and f"{',' if number else ''} series {series}"]
-        scan = "".join(filter(None, words)) if "scan" in content else "masks without a scan"
+        scan = f"{self.image} {number}" if number else self.image
+        if "scan" not in content:
+            scan = "masks without a scan"
+        elif (series := content["scan"]["series"]) is not None:
+            scan += f", series {series}" if number else f" series {series}"
         return Findings(self.title, self.vocabulary, content, scan, figures, date)
 
     def report(self, result: Result) -> str:

@@ -50,7 +50,8 @@ def _print_zoom(summary: Summary) -> float:
 
 
 def _notes(report: Report) -> list[str]:
-    notes, models = [], {}
+    notes: list[str] = []
+    models: dict[str, dict[str, str]] = {}
     for findings in report.findings:
         scan = findings.figures.result.scan if findings.figures else None
         notes += filter(None, [scan and scan.choice, *findings.content["notes"]])

@@ -93,7 +93,14 @@ def _summary(report: Report, side: str) -> Summary:
 
 def _tables(listed: Sequence[Findings], side: str) -> dict[Findings, list[Row]]:
     """The deciding rows of each task. Of a scan that has none, all rows."""
-    tables = {findings: [row for row in findings.rows_of(side) if row.is_deciding] for findings in listed}
+    tables: dict[Findings, list[Row]] = {}
+    shown: set[tuple[str, ...]] = set()  # a plan repeats some numbers of the joint
+    for findings in listed:
+        rows = {
+            (findings.scan, row.label, row.cells[side].text): row for row in findings.rows_of(side) if row.is_deciding
+        }
+        tables[findings] = [row for key, row in rows.items() if key not in shown or row.name == MOVED]
+        shown.update(rows)
     decided = {findings.scan for findings, table in tables.items() if any(row.name != MOVED for row in table)}
     return {
         findings: table if findings.scan in decided else findings.rows_of(side) for findings, table in tables.items()

@@ -2,7 +2,7 @@
 
 #let content = json(bytes(sys.inputs.content))
 #let (ink, soft, rule, accent, amber) = ("#18222e", "#5b6878", "#dde3ea", "#1f6aa5", "#8a5a00").map(rgb)
-#let (gap, caption-height, least-pictures) = (2.5mm, 11mm, 56mm)
+#let (gap, least-pictures) = (2.5mm, 56mm)
 
 #set document(title: content.title, keywords: content.keywords, date: none)
 #set text(font: "DejaVu Sans", size: 8pt, fill: ink)
@@ -21,9 +21,9 @@
   let compares = summary.blocks.any(part => part.other_side != "")
   let aside(..texts) = if compares { texts.pos().map(words => text(fill: soft, size: 7pt, words)) }
   table(
-    columns: (1fr, auto, auto) + if compares { (auto, auto) },
+    columns: (auto, auto, 1fr) + if compares { (auto, auto) },
     align: (left + bottom, right + bottom, left + bottom, right + bottom, right + bottom),
-    inset: (x, _) => (left: if x > 2 { 5mm } else { 1mm }, right: 0mm, y: 0.85mm),
+    inset: (x, _) => (left: (0mm, 10mm, 1mm, 5mm, 5mm).at(x), right: 0mm, y: 0.85mm),
     stroke: (_, _) => (bottom: 0.4pt + rule),
     ..for part in summary.blocks {
       let other = if part.other_side == "" { ("", "") } else { ("Other side (" + part.other_side + ")", "Difference") }
@@ -62,9 +62,9 @@
 
 // As large as the rest of the page allows.
 #let pictures(cards, width, height) = {
-  let size(columns) = calc.min((width + gap) / columns - gap, height / calc.ceil(cards.len() / columns) - caption-height)
-  let columns = range(3, 9).sorted(key: columns => -size(columns)).first()
-  grid(columns: (size(columns),) * columns, gutter: gap, ..cards.map(picture))
+  let arranged(size) = grid(columns: (size,) * calc.floor((width + gap) / (size + gap)), gutter: gap, ..cards.map(picture))
+  let fits(size) = measure(arranged(size)).height <= height
+  arranged((59mm, 51mm, 43.5mm, 39mm, 34mm, 31mm, 28mm, 23.5mm).filter(fits).at(0, default: 20mm))
 }
 
 #for summary in content.pages {

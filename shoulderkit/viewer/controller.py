@@ -16,6 +16,7 @@ from shoulderkit.result import Result
 from shoulderkit.viewer import application, autosaves, views
 from shoulderkit.viewer.application import Runner
 from shoulderkit.viewer.scene import dicom_source, landmarks, masks, nodes, patients, results, volumes
+from shoulderkit.viewer.scene.landmark_history import LandmarkHistory
 from shoulderkit.viewer.scene.nodes import Node
 from shoulderkit.viewer.scene.watch import Watch
 from shoulderkit.viewer.widgets import chooser, controls
@@ -50,6 +51,7 @@ class Controller:
         self.look_when_measured = False  # whether the next result points the views
         self.result: Result | None = None
         self._volume: Node | None = None
+        self.history = LandmarkHistory(None, workflow.task)
         self._backgrounds: list[Node] = []  # of the slice views, as last seen
         self._watch = Watch(workflow.task, display.changed)
         self._settle = qt.QTimer()
@@ -86,7 +88,8 @@ class Controller:
         if self.content is None and self.session.result is None:
             self.session.measured = None  # so that a refusal is said again
         side = self.volume and patients.side_of(self.volume)
-        self.look_when_measured = self.content is None or side not in (None, *self.content["shoulders"])
+        # The planes and the frame that a module opens on come with its result, which no scene keeps.
+        self.look_when_measured = not (self.result and self.content) or side not in (None, *self.content["shoulders"])
         self._display.show_scan()
         self._backgrounds = views.backgrounds()
         self.checking.start(self._check())
@@ -128,6 +131,7 @@ class Controller:
         self.activity.offer.clear()
         if interrupts and not self.session.scene.IsClosing():
             self.activity.offer.show(_("The work on the earlier scan was stopped before its end."), "news")
+        self.history = LandmarkHistory(volume, self.workflow.task)
         self._display.forget_scan()
         self._watch.follow(volume)
 
@@ -138,6 +142,7 @@ class Controller:
         if self.is_open:
             self._follow_views()
         self._watch.follow(self.volume)
+        self.history.note()
         if self.is_open and self._is_ready() and not (self.work.running or self.refreshing.running):
             self._keep_current()
         self._autosave()
@@ -255,6 +260,14 @@ class Controller:
         self.workflow.reset_landmarks(self.volume, side)
         self.changed()
 
+    def undo(self) -> None:
+        self.history.undo()
+        self.changed()
+
+    def redo(self) -> None:
+        self.history.redo()
+        self.changed()
+
     def require_packages(self, train: bool = False) -> Steps[None]:
         """For a section's own job. The question and the progress show where those of Apply do."""
         if packages.missing(self.session.packages, train=train):
@@ -332,10 +345,5 @@ class Controller:
             return {}
         for node in lists.values():
             node.SetDisplayVisibility(self.is_open)
-        moves = [(node, *move) for node in lists.values() for move in landmarks.moved_since_measured(node).items()]
-
-        def undo() -> None:
-            for node, index, position in moves:
-                node.SetNthControlPointPosition(index, *position)
-
-        return {**({_("Undo the move"): undo} if moves else {}), _("Reset landmarks"): lambda: self.reset_landmarks()}
+        undo = {_("Undo the move"): self.undo} if self.history.can_undo else {}
+        return {**undo, _("Reset landmarks"): lambda: self.reset_landmarks()}

@@ -18,7 +18,7 @@ from shoulderkit.progress import Progress, silent
 from shoulderkit.studies.annotate.records import Standing, Version
 from shoulderkit.viewer.scene import masks, nodes, volumes
 from shoulderkit.viewer.scene.nodes import Node
-from shoulderkit.viewer.session import Session, Voxels
+from shoulderkit.viewer.session import ScratchFile, Session
 from shoulderkit.viewer.workflow import Workflow
 from shoulderkit.worker.messages import OpenCase
 from shoulderkit.worker.steps import Steps
@@ -187,7 +187,7 @@ class LabellingSession:
         return not outdated and (ahead.blank, ahead.author) == (self.blank, self.author)
 
     def _load(self, name: str | None, ready: bool) -> Steps[Loaded | None]:
-        voxels, author, blank = Voxels(self._worker.folder), self.author, self.blank
+        voxels, author, blank = ScratchFile(self._worker.folder), self.author, self.blank
         but = [*self.passed, *([self.current.name] if self.current else [])]
         choice = {"name": name, "author": author, "device": self.device, "blank": blank, "but": but, "ready": ready}
         case: OpenCase | None = yield from self._job("take", voxels=voxels.path, **choice)

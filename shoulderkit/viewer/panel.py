@@ -1,16 +1,18 @@
 """The base of every module's widget: it builds the panel, and shows what its controller holds.
 
-A module's .ui file orders the panel and adds its own widgets. Its empty widgets named `inputs`, `activity`,
-`pictures`, `numbers`, `remarks`, `origins`, `correction`, `export`, `settings` and `readiness` are filled here. Its
-`resultsSection`, `correctionSection` and `exportSection` are shown once there is something for them.
+A module's .ui file orders the panel and adds its own widgets. Its empty widgets named `inputs`, `activity`, `numbers`,
+`pictures`, `remarks`, `origins`, `correction`, `settings`, `readiness` and perhaps `undo` are filled here. Its
+`resultsSection` and `correctionSection` are shown once there is something for them. Its `study` and `review`, if it has
+them, go with the worklist into one folded section.
 """
 
-from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 import qt
 import slicer
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
 
@@ -28,8 +30,12 @@ from shoulderkit.viewer.widgets.export import Export
 from shoulderkit.viewer.widgets.numbers import Numbers
 from shoulderkit.viewer.widgets.origins import Origins
 from shoulderkit.viewer.widgets.pictures import Pictures
+from shoulderkit.viewer.widgets.room import make_room
+from shoulderkit.viewer.widgets.undo import Undo
 from shoulderkit.viewer.widgets.worklist import Worklist
 from shoulderkit.worker.steps import WAITING, Steps
+
+_RESEARCH = "Shoulder/ResearchTools"
 
 
 class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
@@ -93,7 +99,7 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.activity, self.settings, self.banner = self.controller.activity, self.controller.settings, shared_banner()
         self.drawing = application.Runner(self.controller.report)
         self._may_edit = True
-        self._give_views_back: Callable[[], None] = lambda: None
+        self._on_exit = ExitStack()
         self._build()
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._scene_closing)
@@ -107,6 +113,9 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.layout.addWidget(form)
         self.ui = slicer.util.childWidgetVariables(form)
         form.setMRMLScene(slicer.mrmlScene)
+        for section in (form, self.ui.resultsSection):
+            section.layout().setSpacing(3)
+            section.layout().setContentsMargins(3, 3, 3, 3)
         self.inputs = controls.Inputs(self.workflow.modality, controller.open_folder, controller.turn_to)
         self.export, self.readiness, self.origins = (
             Export(controller),
@@ -115,27 +124,42 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         )
         self.numbers = Numbers(lambda side, row: self.pictures.explain(side, self.explained_by(row)))
         self.pictures = Pictures(self._picture_chosen)
+        self.undo = Undo(controller.undo, controller.redo)
         self.correction: Correction | None = None  # the editor takes a while to build, so it waits until it is opened
-        for name in ("inputs", "activity", "pictures", "numbers", "origins", "export", "settings", "readiness"):
-            parts.fill(getattr(self.ui, name), getattr(self, name).widget)
+        for name in ("inputs", "activity", "pictures", "numbers", "origins", "settings", "readiness", "undo"):
+            if placeholder := getattr(self.ui, name, None):
+                parts.fill(placeholder, getattr(self, name).widget)
         parts.fill(self.ui.remarks, self.numbers.remarks)
         self.worklist = Worklist(controller, self._show_case, self.arrange)
-        self._column = column = form.layout()
-        for section in (self.worklist.ui.section, self.worklist.ui.project):
-            column.insertWidget(column.indexOf(self.ui.settingsSection), section)
+        self._gather_research_tools(form.layout())
+        self._connect()
+        self.build_module()
+        self.update_widgets()
+
+    def _gather_research_tools(self, column: Any) -> None:
+        """Out of the surgeon's way. Whoever unfolds them finds them unfolded the next time."""
+        tools = [self.worklist.ui.section, self.worklist.ui.project]
+        tools += filter(None, (getattr(self.ui, name, None) for name in ("study", "review")))
+        unfolded = slicer.util.settingsValue(_RESEARCH, False, converter=slicer.util.toBool)
+        self.research = parts.section(_("Studies and labelling"), *tools, collapsed=not unfolded)
+        self.research.connect("contentsCollapsed(bool)", lambda folded: qt.QSettings().setValue(_RESEARCH, not folded))
+        column.insertWidget(column.indexOf(self.ui.settingsSection), self.research)
+        self._column, self._tools = column, tools
         self._sections = [widget for n in range(column.count()) if (widget := column.itemAt(n).widget())]
+
+    def _connect(self) -> None:
+        controller = self.controller
         self.activity.apply.connect("clicked()", controller.apply)
         self.activity.cancel.connect("clicked()", controller.work.cancel)
         self.settings.masks.connect("nodeActivated(vtkMRMLNode*)", self._masks_chosen)
         self.settings.gpu.connect("clicked(bool)", controller.switch_gpu)
         self.settings.model.connect("currentPathChanged(QString)", self._model_chosen)
         self.ui.correctionSection.connect("contentsCollapsed(bool)", self.correction_toggled)
-        self.build_module()
-        self.update_widgets()
 
     def enter(self) -> None:
         self.controller.is_open = True
-        self._give_views_back = layouts.take(self.arrangement)
+        self._on_exit.callback(layouts.take(self.arrangement))
+        self._on_exit.callback(make_room())
         self.banner.attach(self.controller.show_patient)
         self._load()
 
@@ -145,7 +169,7 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.drawing.cancel()
         self.update_widgets()
         views.hide_drawings()
-        self._give_views_back()
+        self._on_exit.close()
         if self.volume:
             shapes.style_surfaces(self.volume)
 
@@ -156,12 +180,12 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.controller.checking.cancel()
         self.controller.release()
 
-    def _scene_closing(self, *_: object) -> None:
+    def _scene_closing(self, *_event: object) -> None:
         self.worklist.flush()
         self.controller.release()
         application.autosaver().runner.finish()
 
-    def _scene_replaced(self, *_: object) -> None:
+    def _scene_replaced(self, *_event: object) -> None:
         qt.QTimer.singleShot(0, self._load)
 
     def _load(self) -> None:
@@ -181,6 +205,9 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         The tools for correcting go after the first of them.
         """
         first = (first[0], *self.labelling_tools(), *first[1:]) if first else ()
+        self.research.collapsed = False  # or what leaves it would stay hidden
+        for tool in (tool for tool in self._tools if tool not in first):
+            self.research.layout().addWidget(tool)
         for place, section in enumerate([*first, *(other for other in self._sections if other not in first)]):
             self._column.removeWidget(section)
             self._column.insertWidget(place, section)
@@ -226,12 +253,11 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     # What the controller asks for
 
-    def changed(self, *_: Any) -> None:
+    def changed(self, *_event: Any) -> None:
         self.controller.changed()
 
     def forget_scan(self) -> None:
         self.drawing.cancel()
-        self.export.clear()
         self.pictures.offer([], {})
         views.hide_drawings()
 
@@ -269,9 +295,10 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self.settings.masks.setCurrentNode(segmentation)
         self.activity.set_busy(busy)
         self.activity.apply.enabled = self.settings.masks.enabled = volume is not None
-        for section in (self.inputs, self.settings, self.export, self.origins):
+        for section in (self.inputs, self.settings, self.origins):
             section.widget.enabled = not busy
-        self.ui.resultsSection.visible = self.ui.exportSection.visible = content is not None
+        self.export.update(may_analyze=self.worklist.labelling is None)
+        self.ui.resultsSection.visible = content is not None
         self.ui.correctionSection.visible = segmentation is not None
         self.numbers.show(content, is_current=not (busy or controller.refreshing.running))
         constructions = controller.result.constructions if controller.result and content else {}
@@ -280,6 +307,7 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.show_content(content)
         self.worklist.update()
         self._update_correction(volume if segmentation else None, busy)
+        self.undo.update(controller.history, controller.is_open and not busy, not self.ui.correctionSection.collapsed)
 
     def _update_origins(self, volume: Node | None, content: dict[str, Any] | None) -> None:
         names = []

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from shoulderkit.imaging.limits import is_zip
 from shoulderkit.imaging.volume import Grid
 from shoulderkit.progress import Progress, silent
 from shoulderkit.result import Result
@@ -20,7 +21,7 @@ from shoulderkit.worker.messages import ScanFile, SeriesEntry
 from shoulderkit.worker.steps import Steps
 
 
-class Voxels:
+class ScratchFile:
     """A file in the scratch folder, which goes once neither the session nor a job needs it."""
 
     def __init__(self, folder: Path) -> None:
@@ -45,15 +46,15 @@ class Session:
         self.autosave_worker = self.new_worker()  # so that autosaves and measurements never wait for each other
         self.sources: dict[str, tuple[Path, int | None]] = {}  # by volume ID: its DICOM folder and series number
         self.labelled: dict[str, tuple[str, ...]] = {}  # by volume ID: the structures that a labelling project keeps
-        self.names: dict[str, tuple[str, str]] = {}  # by volume ID: its patient and study; never put in the scene
+        self.entries: dict[str, SeriesEntry] = {}  # by volume ID. They name the patient, so no scene gets them.
         self._seen: dict[str, bool] = {}  # by volume ID: the scans that `follow_scene` knows
         self.measured: Any = None  # what the surfaces and numbers in the scene were last made from
         self.result: Result | None = None  # and what came of it
         # By segmentation ID. Not in the scene: a reopened one must not overwrite the autosave of its later edits.
         self.autosaved: dict[str, Hashable] = {}
         self.tokens: dict[str, str] = defaultdict(lambda: uuid.uuid4().hex[:8])
-        self._voxels: dict[str, Voxels] = {}
-        self._by_node_id = self.names, self._seen, self.sources, self.labelled, self.autosaved, self.tokens
+        self._voxels: dict[str, ScratchFile] = {}
+        self._by_node_id = self.entries, self._seen, self.sources, self.labelled, self.autosaved, self.tokens
 
     def new_worker(self, python: str | None = None, environment: Mapping[str, str] = os.environ) -> Worker:
         """In Slicer's Python, or in another that has packages of its own."""
@@ -93,8 +94,18 @@ class Session:
     def patient_name(self, patient: Node) -> str:
         """For the screen; empty where it is not known."""
         scans = patients.scans_of(patient)
-        names = (self.names.get(scan.GetID(), [""])[0] or dicom_source.patient_name(scan) for scan in scans)
-        return next(filter(None, names), "")
+        entries = (entry.patient for scan in scans if (entry := self.entries.get(scan.GetID())))
+        return next(filter(None, [*entries, *map(dicom_source.patient_name, scans)]), "")
+
+    def scan_date(self, volume: Node) -> str:
+        entry = self.entries.get(nodes.root_of(volume).GetID())
+        return entry.date if entry else dicom_source.study_date(volume)
+
+    def disc_of(self, patient: Node | None) -> Path | None:
+        """The folder or zip that the patient's latest scan was opened from, if it is still there."""
+        opened = [self.sources.get(scan.GetID()) for scan in patients.scans_of(patient) if scan.GetID() in self.entries]
+        paths = [source[0] for source in reversed(opened) if source]
+        return next((path for path in paths if path.is_dir() or (path.is_file() and is_zip(path))), None)
 
     def job(
         self, name: str, volume: Node, progress: Progress = silent, /, worker: Worker | None = None, **arguments: Any
@@ -108,20 +119,20 @@ class Session:
         """Of a job's second scan. It lasts until another takes that `use`."""
         return volumes.describe(volume, (yield from self._written(volume, use)).path)
 
-    def _written(self, volume: Node, use: str) -> Steps[Voxels]:
+    def _written(self, volume: Node, use: str) -> Steps[ScratchFile]:
         volumes.grid_of(volume)
-        voxels = self._voxels.get(use)
-        if not (voxels and voxels.key == _key(volume) and voxels.path.exists()):
+        voxels = next((file for file in self._voxels.values() if file.key == _key(volume) and file.path.exists()), None)
+        if voxels is None:
             self.worker.folder.mkdir(mode=0o700, exist_ok=True)
-            voxels = Voxels(self.worker.folder)
+            voxels = ScratchFile(self.worker.folder)
             voxels.key = _key(volume)
             yield from volumes.write_voxels(volume, voxels.path)
-            self._voxels[use] = voxels
+        self._voxels[use] = voxels
         return voxels
 
     def read_picture(self, file: Path) -> Steps[Any]:
         """As a `Radiograph`."""
-        voxels = Voxels(self.worker.folder)
+        voxels = ScratchFile(self.worker.folder)
         scan: ScanFile = yield from self.worker.call(
             "shoulderkit.worker.discs:open_picture", file=file, path=voxels.path
         )
@@ -130,14 +141,17 @@ class Session:
     def contents(self, folder: Path, modality: str, progress: Progress = silent) -> Steps[list[SeriesEntry]]:
         return self.worker.call("shoulderkit.worker.discs:contents", progress, folder=folder, modality=modality)
 
-    def open_series(self, entry: SeriesEntry, progress: Progress = silent) -> Steps[Node]:
-        voxels = Voxels(self.worker.folder)
+    def open_series(self, entry: SeriesEntry, progress: Progress = silent, patient: Node | None = None) -> Steps[Node]:
+        """`patient` is the one whom the CD says that it belongs to, if they are in the scene."""
+        voxels = ScratchFile(self.worker.folder)
         call = "shoulderkit.worker.discs:open_series"
         scan: ScanFile = yield from self.worker.call(call, progress, handle=entry.handle, path=voxels.path)
         name = (scan.facts["modality"] or "Radiograph") + ("" if entry.number is None else f" series {entry.number}")
         volume = yield from volumes.add_volume(self.scene, scan, name)
         voxels.key, self._voxels[""] = _key(volume), voxels
-        self.names[volume.GetID()] = entry.patient, entry.study
+        self.entries[volume.GetID()] = entry
+        if patient:
+            patients.merge(patients.patient_of(volume), into=patient)
         volume.SetName(self.scene.GenerateUniqueName(f"{name} [{patients.badge(patients.patient_of(volume))['code']}]"))
         return volume
 
@@ -145,7 +159,7 @@ class Session:
         """Give a series that Slicer loaded what its headers say. Returns it, or our own reading of an uneven one."""
         if copy := nodes.find(volume, volumes.REREAD):
             return copy
-        files, voxels = dicom_source.files_of(volume), Voxels(self.worker.folder)
+        files, voxels = dicom_source.files_of(volume), ScratchFile(self.worker.folder)
         facts, scan = yield from self.worker.call(
             "shoulderkit.worker.loaded_series:reread",
             progress,

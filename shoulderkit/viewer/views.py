@@ -1,5 +1,6 @@
 """Pointing Slicer's slice and 3D views. Points and directions come in LPS."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from shoulderkit.imaging.volume import apply_affine
 from shoulderkit.result import Construction
 from shoulderkit.viewer import layouts
 from shoulderkit.viewer.scene import masks, nodes, overlays, patients, shapes, volumes
+from shoulderkit.viewer.scene.labels import label_corners
 from shoulderkit.viewer.scene.landmarks import LANDMARKS
 from shoulderkit.viewer.scene.nodes import Node
 
@@ -97,6 +99,15 @@ def face_picture(volume: Node, construction: Construction | None = None) -> None
     else:
         pixels = np.maximum(view.GetDimensions()[:2], 1)
         _centre(view, middle, float(((size * steps)[:2] / pixels).max() * pixels.min()))
+
+
+def clear_places(view: Node, words: Mapping[str, np.ndarray], points: np.ndarray) -> dict[str, np.ndarray]:
+    """Where each of the words, which belongs to a place in a slice view, hides none of the points."""
+    to_lps = RAS_TO_LPS @ nodes.from_vtk(view.GetXYToRAS())
+    to_pixels = np.linalg.inv(to_lps)
+    anchors = {text: apply_affine(place, to_pixels)[:2] for text, place in words.items()}
+    corners = label_corners(anchors, apply_affine(points, to_pixels)[:, :2])
+    return {text: place + to_lps[:3, :2] @ (corners[text] - anchors[text]) for text, place in words.items()}
 
 
 def shown_scan() -> Node | None:

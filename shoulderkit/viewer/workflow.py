@@ -112,16 +112,21 @@ class Workflow:
         return nodes.while_in_scene(volume, self._measure(volume, self._options(volume), progress))
 
     def is_stale(self, volume: Node) -> bool:
-        return masks.segmentation_of(volume) is not None and self.session.measured != self._state(volume)
+        return masks.segmentation_of(volume) is not None and self.session.measured != self.state(volume)
 
     def current_result(self, volume: Node) -> Result | None:
         """The last one, if it is this task's for the scan as it is now."""
-        return self.session.result if self.session.measured == self._state(volume) else None
+        return self.session.result if self.session.measured == self.state(volume) else None
 
     def export(self, volume: Node, folder: Path, case: str | None = None, progress: Progress = silent) -> Steps[None]:
         options = replace(self._options(volume), case=case)
         measuring = self._measuring(volume, options, self._masks(volume))
         return nodes.while_in_scene(volume, self._job("jobs:export", volume, progress, folder=folder, **measuring))
+
+    def keep(self, volume: Node, path: Path, progress: Progress = silent) -> Steps[None]:
+        """Measure the masks as they are now, into a file of the worker's."""
+        measuring = self._measuring(volume, self._options(volume), self._masks(volume))
+        return nodes.while_in_scene(volume, self._job("reports:keep", volume, progress, path=path, **measuring))
 
     def export_seg(self, volume: Node, progress: Progress = silent, **options: Any) -> Steps[list[str] | None]:
         """`options` are those of `shoulderkit.export`. Returns its warnings, or None if the source is not this scan."""
@@ -172,13 +177,13 @@ class Workflow:
         self, volume: Node, options: Options, progress: Progress, may_replace: Callable[[], Steps[bool]] | None
     ) -> Steps[Result]:
         progress(0, "Preparing")
-        state = self._state(volume)
+        state = self.state(volume)
         if (yield from self._keeps_masks(volume, options.side, may_replace)):
             return (yield from self._measure(volume, options, progress))
         measuring = self.predicting(volume, options)
         result = yield from self._job("jobs:measure", volume, portion(progress, 0.03, 0.95), **measuring)
         masks.require_unchanged(volume, state.masks)
-        if state.scan != self._state(volume).scan:
+        if state.scan != self.state(volume).scan:
             raise RefusedInput("The scan was changed or moved while the model ran; press Apply again.")
         yield from self._store_masks(volume, result, options.side, {kept.name for kept in measuring["drawn"] or ()})
         if (options.side, state.arguments) != (patients.side_of(volume), self.arguments(volume)):
@@ -218,7 +223,7 @@ class Workflow:
     def _measure(self, volume: Node, options: Options, progress: Progress) -> Steps[Result]:
         """Again and again, until nothing was edited in the meantime."""
         while True:
-            state = self._state(volume)
+            state = self.state(volume)
             options = replace(options, side=state.side)
             try:
                 measuring = self._measuring(volume, options, self._masks(volume))
@@ -226,12 +231,12 @@ class Workflow:
             except Cancelled:
                 raise
             except Exception:
-                if state != self._state(volume):
+                if state != self.state(volume):
                     continue
                 results.forget(volume)
                 self.session.measured, self.session.result = state, None
                 raise
-            if state == self._state(volume):
+            if state == self.state(volume):
                 last = self.session.measured
                 if last and last.volume == state.volume and (last.scan, last.masks) != (state.scan, state.masks):
                     results.forget(volume, but=self.task)
@@ -242,7 +247,7 @@ class Workflow:
         for side, node in landmarks.lists(volume, self.task).items():
             if side in result.shoulders:
                 landmarks.follow_snaps(node, result.shoulders[side].landmarks)
-        state = self._state(volume)
+        state = self.state(volume)
         results.store(volume, result, options)
         yield None
         yield from self.present(volume, result)
@@ -267,7 +272,7 @@ class Workflow:
             raise RefusedInput(f"The scan has no segment named {wanted}; press Apply to make one.")
         return masks.read(volume)
 
-    def _state(self, volume: Node) -> _State:
+    def state(self, volume: Node) -> _State:
         side = patients.side_of(volume)
         masks.follow_scan(volume)
         scan = (

@@ -8,14 +8,17 @@ from pathlib import Path
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.dicom import Series, choose_series, list_series, read_series
 from shoulderkit.imaging.dicom.archive import ZippedFile
-from shoulderkit.imaging.dicom.choice import unusable
+from shoulderkit.imaging.dicom.choice import require_one_patient, unusable
 from shoulderkit.imaging.dicom.series import disc_of, series_in
 from shoulderkit.imaging.radiograph import RADIOGRAPH
 from shoulderkit.imaging.radiograph.dicom import MODALITIES, read_dicom_radiograph
 from shoulderkit.imaging.radiograph.files import checked_radiograph, read_radiograph
+from shoulderkit.pipelines.discovery import DicomScan, scans_on_disc
 from shoulderkit.progress import Progress
 from shoulderkit.worker.inputs import scan_file
 from shoulderkit.worker.messages import ScanFile, SeriesEntry
+
+_NO_DICOM = "The folder holds no DICOM image. To open NIfTI, NRRD or MHA, drop the file on Slicer."
 
 
 def contents(folder: Path, modality: str, progress: Progress) -> list[SeriesEntry]:
@@ -24,7 +27,7 @@ def contents(folder: Path, modality: str, progress: Progress) -> list[SeriesEntr
         return _radiographs(folder, progress)
     listed = list_series(folder, progress)
     if not listed:
-        raise RefusedInput("The folder holds no DICOM image. To open NIfTI, NRRD or MHA, drop the file on Slicer.")
+        raise RefusedInput(_NO_DICOM)
     usable = [series for series in listed if series.modality == modality and series.stack]
     if not usable:
         raise RefusedInput(unusable(listed, modality))
@@ -32,6 +35,24 @@ def contents(folder: Path, modality: str, progress: Progress) -> list[SeriesEntr
     with suppress(RefusedInput):
         best, _ = choose_series(listed, modality)
     return [_entry(series, series in usable, series is best) for series in listed]
+
+
+def usable_scans(
+    folder: Path, patient: str | None, progress: Progress
+) -> tuple[list[tuple[str, SeriesEntry]], dict[str, str]]:
+    """What `shoulderkit analyze` would read of a `patient`, with their modalities; and why a modality is unusable."""
+    listed = [series for series in list_series(folder, progress) if patient in (None, series.patient_label)]
+    if not listed:
+        if patient is None:
+            raise RefusedInput(_NO_DICOM)
+        return [], {}  # the CD has been taken out, or changed
+    require_one_patient(listed)
+    held, entries = scans_on_disc(folder, listed), []
+    for modality, scan, _ in held.scans:
+        assert isinstance(scan, DicomScan)
+        entry = _entry(scan.listed, True, True)
+        entries.append((modality, replace(entry, handle=pickle.dumps(scan.frame.path)) if scan.frame else entry))
+    return entries, held.unusable
 
 
 def _radiographs(path: Path, progress: Progress) -> list[SeriesEntry]:
@@ -64,6 +85,7 @@ def _entry(series: Series, usable: bool, best: bool) -> SeriesEntry:
         detail=series.summary.partition("(")[2].removesuffix(")"),
         best=best,
         handle=pickle.dumps(series) if usable else b"",
+        date=series.date_label,
     )
 
 

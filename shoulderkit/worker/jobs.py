@@ -66,8 +66,7 @@ def export(folder: Path, modality: str, scan: ScanFile, progress: Progress, **me
     from shoulderkit.commands.outputs import SEGMENTATION, prepare_output, write_result
     from shoulderkit.imaging.seg_nrrd import write_segmentation
 
-    if folder.is_dir() and any(folder.iterdir()):
-        raise RefusedInput("The export folder is not empty, and nothing in it is ever replaced; choose a new one.")
+    require_empty(folder)
     result = measure(modality=modality, scan=scan, progress=portion(progress, 0, 0.5), **measuring)
     progress(0.5, "Writing the files")
     prepare_output(folder)
@@ -76,6 +75,11 @@ def export(folder: Path, modality: str, scan: ScanFile, progress: Progress, **me
         write_segmentation(result.segmentation, folder / SEGMENTATION)
         prepare_output(folder, [folder / SEGMENTATION])
     write_result(replace(result, scan=load_scan(scan, modality)), folder)
+
+
+def require_empty(folder: Path) -> None:
+    if folder.is_dir() and any(folder.iterdir()):
+        raise RefusedInput("The export folder is not empty, and nothing in it is ever replaced; choose a new one.")
 
 
 def export_seg(

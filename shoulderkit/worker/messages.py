@@ -67,7 +67,7 @@ class OtherScan:
 
 @dataclass(frozen=True)
 class SeriesEntry:
-    """A line of the chooser. Patient, study and description are for the screen only."""
+    """A line of the chooser. Patient, study and description are for the screen, and date for a named report."""
 
     patient: str = field(repr=False)
     study: str = field(repr=False)
@@ -76,6 +76,25 @@ class SeriesEntry:
     detail: str
     best: bool
     handle: bytes = field(repr=False)  # what `open_series` takes; empty for a series that cannot be used
+    date: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """One task on one scan: the file of its result, or why it has none."""
+
+    task: str
+    result: Path | None = None
+    scan: ScanFile | None = None
+    refusal: str = ""
+    date: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class ReportContent:
+    parts: list[Measured]
+    case: str | None = None
+    patient: str = field(default="", repr=False)  # only where the user asked for it; the dates go with it
 
 
 @dataclass(frozen=True, eq=False)

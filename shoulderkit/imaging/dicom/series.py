@@ -1,7 +1,6 @@
 """The image series in a folder."""
 
 import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -24,6 +23,7 @@ from shoulderkit.imaging.dicom.headers import (
     text,
 )
 from shoulderkit.imaging.dicom.stack import Stack, largest_stack, passes
+from shoulderkit.imaging.identity import date_label
 from shoulderkit.imaging.limits import MAX_FILES, is_zip, refusing_damage
 from shoulderkit.progress import Progress, portion, silent
 
@@ -62,7 +62,7 @@ class Series:
 
     @property
     def date_label(self) -> str:
-        return re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", self.study_date)
+        return date_label(self.study_date)
 
     @cached_property
     def stack(self) -> Stack | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import highdicom
 from highdicom import sr
-from pydicom import uid
+from pydicom import Dataset, uid
 from pydicom.sr.coding import Code
 
 from shoulderkit import __version__
@@ -21,7 +21,7 @@ UCUM = {"": "1", "deg": "deg", "mm": "mm", "cm²": "cm2", "ml": "ml", "%": "%", 
 _SERIES_OFFSET, _MEANING_LETTERS = 2000, 64
 _SHOULDER, _COMMENT = Code("16982005", "SCT", "Shoulder"), Code("121106", "DCM", "Comment")
 _PROCEDURE = Code("363679005", "SCT", "Imaging procedure")
-_OBSERVER_IS_DEVICE = Code("121007", "DCM", "Device")
+_OBSERVER_IS_DEVICE = sr.CodedConcept("121007", "DCM", "Device")
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def _code(value: str, meaning: str) -> sr.CodedConcept:
     return sr.CodedConcept(value, SCHEME, meaning[:_MEANING_LETTERS])
 
 
-def _comment_on(parent: sr.ContentItem, comments: Sequence[str], relationship: str) -> None:
+def _comment_on(parent: Dataset, comments: Sequence[str], relationship: str) -> None:
     if comments:
         added = (sr.TextContentItem(_COMMENT, comment, relationship) for comment in comments)
         parent.ContentSequence = sr.ContentSequence([*parent.get("ContentSequence", ()), *added])

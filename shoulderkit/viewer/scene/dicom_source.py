@@ -5,7 +5,7 @@ from typing import Any
 
 import slicer
 
-from shoulderkit.imaging.identity import identity_of
+from shoulderkit.imaging.identity import date_label, identity_of
 from shoulderkit.viewer.scene import nodes
 from shoulderkit.viewer.scene.nodes import Node
 
@@ -41,6 +41,10 @@ def facts_of(volume: Node) -> dict[str, Any]:
 def patient_name(volume: Node) -> str:
     name, patient_id = " ".join(_value(volume, "0010,0010").replace("^", " ").split()), _value(volume, "0010,0020")
     return f"{name} (ID {patient_id})".lstrip() if patient_id else name
+
+
+def study_date(volume: Node) -> str:
+    return date_label(_value(volume, "0008,0020"))
 
 
 def _value(volume: Node, tag: str) -> str:

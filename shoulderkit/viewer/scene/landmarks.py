@@ -1,7 +1,7 @@
 """Landmarks as a point list for each side. A point that is no longer where we put it is the user's, from then on."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import slicer
@@ -15,7 +15,8 @@ from shoulderkit.viewer.scene.nodes import Node
 from shoulderkit.worker.messages import ManualInputs
 
 LANDMARKS, WALCH = "landmarks.", "Walch"
-_MEASURED = "Measured"  # the key of the points' positions at the last measurement
+Points = dict[str, list[float]]
+_SNAPPED = "Snapped"  # the key of the user's points as the last snap left them
 _MOVED_MM = 0.01
 _AUTOMATIC, _MANUAL = (1.0, 0.42, 0.42), (1.0, 0.85, 0.1)
 
@@ -46,14 +47,19 @@ def indices(node: Node) -> dict[str, int]:
     return {node.GetNthControlPointDescription(n): n for n in range(node.GetNumberOfControlPoints())}
 
 
-def manual(node: Node) -> dict[str, list[float]]:
+def manual(node: Node) -> Points:
     """The user's points, in LPS."""
+    return {name: apply_affine(point, nodes.to_lps(node)).tolist() for name, point in manual_places(node).items()}
+
+
+def manual_places(node: Node) -> Points:
+    """The user's points in the node's own coordinates, which a transform of the scan does not change."""
     placed = nodes.get_data(node, "Placed", {})  # where we put each, or None for the user's
-    points = {name: node.GetNthControlPointPosition(n) for name, n in indices(node).items() if name in placed}
+    points = {name: [*node.GetNthControlPointPosition(n)] for name, n in indices(node).items() if name in placed}
     return {
-        name: apply_affine(point, nodes.to_lps(node)).tolist()
+        name: point
         for name, point in points.items()
-        if placed[name] is None or np.linalg.norm(np.subtract(point, placed[name])) > _MOVED_MM
+        if placed[name] is None or math.dist(point, placed[name]) > _MOVED_MM
     }
 
 
@@ -93,9 +99,6 @@ def show(node: Node, points: Mapping[str, list[float]], labels: Mapping[str, str
             _put(node, name, labels[name], point, is_manual=point is None)
         node.SetFixedNumberOfControlPoints(True)
         nodes.set_data(node, "Placed", placed)
-        nodes.set_data(
-            node, _MEASURED, {name: [*node.GetNthControlPointPosition(n)] for name, n in indices(node).items()}
-        )
 
 
 def follow_snaps(node: Node, points: Mapping[str, list[float]]) -> None:
@@ -104,19 +107,27 @@ def follow_snaps(node: Node, points: Mapping[str, list[float]]) -> None:
         if name in points and math.dist(point, points[name]) > 2 * _MOVED_MM:
             local = apply_affine(points[name], np.linalg.inv(nodes.to_lps(node)))
             node.SetNthControlPointPosition(indices(node)[name], *local)
+            nodes.set_data(node, _SNAPPED, manual_places(node))
             if node.GetDisplayVisibility():  # or it would vanish from the slice that it was dragged in
                 views = slicer.vtkMRMLSliceNode
                 views.JumpAllSlices(node.GetScene(), *apply_affine(points[name], RAS_TO_LPS), views.OffsetJumpSlice)
 
 
-def moved_since_measured(node: Node) -> dict[int, list[float]]:
-    """By index, where each such point was."""
-    before = nodes.get_data(node, _MEASURED, {})
-    return {
-        n: before[name]
-        for name, n in indices(node).items()
-        if name in before and math.dist(node.GetNthControlPointPosition(n), before[name]) > _MOVED_MM
-    }
+def has_just_snapped(node: Node) -> bool:
+    return nodes.get_data(node, _SNAPPED) == manual_places(node)
+
+
+def restore(node: Node, places: Points, label: Callable[[str], str]) -> None:
+    """Make `places`, as `manual_places` gave them, the user's only points. A measurement puts back the others."""
+    dropped = manual_places(node).keys() - places.keys()
+    with slicer.util.NodeModify(node):
+        node.SetFixedNumberOfControlPoints(False)
+        for name in dropped:
+            node.RemoveNthControlPoint(indices(node)[name])
+        for name, point in places.items():
+            _put(node, name, label(name), np.array(point), is_manual=True)
+        node.SetFixedNumberOfControlPoints(True)
+        nodes.set_data(node, "Placed", nodes.get_data(node, "Placed", {}) | dict.fromkeys(places))
 
 
 def place(node: Node, name: str, label: str, point: np.ndarray) -> None:
@@ -144,9 +155,17 @@ def clear(node: Node) -> None:
     show(node, {}, {})
 
 
-def show_only(node: Node, construction: Construction | None) -> None:
+def visible(node: Node) -> np.ndarray:
+    """The points that are shown, in LPS."""
+    points = [
+        node.GetNthControlPointPosition(n) for n in indices(node).values() if node.GetNthControlPointVisibility(n)
+    ]
+    return apply_affine(np.reshape(points, (-1, 3)), nodes.to_lps(node))
+
+
+def show_only(node: Node, construction: Construction | None, labelled: bool = True) -> None:
     """The points that a construction uses; or all, which lie too close together for labels."""
-    node.GetDisplayNode().SetPointLabelsVisibility(construction is not None)
+    node.GetDisplayNode().SetPointLabelsVisibility(labelled and construction is not None)
     dots = [line.points[0] for line in construction.lines if len(line.points) == 1] if construction else []
     with slicer.util.NodeModify(node):
         for n in range(node.GetNumberOfControlPoints()):

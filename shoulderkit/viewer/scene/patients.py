@@ -99,7 +99,11 @@ def _rank(volume: Node, modality: str) -> int:
 
 def current_scan(scene: Any, modality: str, takes: Callable[[Node], bool]) -> Node | None:
     """Of the current patient's scans that a module takes, the one chosen or loaded last."""
-    return max(filter(takes, scans_of(current(scene))), key=lambda scan: _rank(scan, modality), default=None)
+    return preferred(list(filter(takes, scans_of(current(scene)))), modality)
+
+
+def preferred(scans: Sequence[Node], modality: str) -> Node | None:
+    return max(scans, key=lambda scan: _rank(scan, modality), default=None)
 
 
 def follow_scene(scene: Any, new: Sequence[Node], shown: Node | None) -> None:

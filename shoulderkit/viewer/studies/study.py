@@ -15,7 +15,7 @@ from shoulderkit.studies.study.questions import STANDARD
 from shoulderkit.viewer import application, views
 from shoulderkit.viewer.scene import masks, nodes, patients, volumes
 from shoulderkit.viewer.scene.nodes import Node
-from shoulderkit.viewer.session import Voxels
+from shoulderkit.viewer.session import ScratchFile
 from shoulderkit.viewer.studies import exchange
 from shoulderkit.viewer.studies.coordinator import Coordinator
 from shoulderkit.viewer.studies.reader import ReaderWindow
@@ -136,7 +136,7 @@ class StudyCoordinator(Coordinator):
             if volume.GetScene() is None or masks.revision(volume) == revision:
                 self._unload(key)
         if (self.folder, name) not in self._loaded:
-            voxels = Voxels(self.session.worker.folder)
+            voxels = ScratchFile(self.session.worker.folder)
             job = "shoulderkit.worker.study_jobs:open_case"
             scan, mask = yield from self.call(job, study=self.folder, case=name, path=voxels.path)
             volume = yield from volumes.add_volume(self.session.scene, scan, name)

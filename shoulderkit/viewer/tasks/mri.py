@@ -51,6 +51,6 @@ class Scapulae(Staging):
         ct, other = self.ct_of(volume), None
         if ct:
             other = OtherScan((yield from self.session.file_of(ct, patients.COMPARED)), masks.read(ct))
-        resolve = name == "jobs:export" or volumes.canvas(volume) is volume
+        resolve = name != "jobs:measure" or volumes.canvas(volume) is volume
         job["arguments"] = job["arguments"] | {"ct": other, "resolve": resolve}
         return (yield from super()._job(name, volume, progress, **job))

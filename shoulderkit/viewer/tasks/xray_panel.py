@@ -8,6 +8,7 @@ import numpy as np
 from slicer.i18n import tr as _
 
 from shoulderkit.pipelines.xray.definitions import LANDMARKS, VOCABULARY
+from shoulderkit.result import Construction, Line, Shoulder
 from shoulderkit.viewer import layouts, views
 from shoulderkit.viewer.panel import ShoulderPanel
 from shoulderkit.viewer.scene import landmarks, masks, nodes, patients, shapes
@@ -44,7 +45,6 @@ class RadiographPanel(ShoulderPanel):
         self.inputs.widget.layout().addWidget(self.inputs.scan.widget)
         self.settings.masks.toolTip = _("Measure a segmentation of your own: humerus, glenoid and acromion.")
         self.settings.gpu.visible = self.export.seg.visible = False
-        self.export.button.toolTip = _("Write the report, the numbers and the masks to a new folder.")
         self.prompt, self._pointer = Notice(), Pointer(self._clicked)
         self._wanted: list[str] = []  # the landmarks that are yet to be asked for
         parts.fill(self.ui.prompt, self.prompt.widget)
@@ -116,15 +116,24 @@ class RadiographPanel(ShoulderPanel):
         yield from shapes.show_construction(
             volume, together, {views.picture_view().GetID(): together} if together else {}
         )
-        solid = {name: [line for line in lines if not line.dashed][-1] for name, lines in strokes.items()}
-        texts = {name: VOCABULARY.spoken(name, **vars(shoulder.measurements[name])) for name in solid}
-        values = {f"{_SHORT.get(name, 'AHD')} {texts[name]}": line.points.mean(axis=0) for name, line in solid.items()}
-        shapes.show_words(volume, values)
-        landmarks.show_only(self.workflow.point_list(volume), first if chosen else None)
-        self.workflow.point_list(volume).SetDisplayVisibility(True)
+        self._label(volume, shoulder, strokes, first if chosen else None)
         editing = not self.ui.correctionSection.collapsed
         if node := masks.segmentation_of(volume):
             node.GetDisplayNode().SetVisibility2D(editing or self.ui.outlines.checked)
+
+    def _label(
+        self, volume: Node, shoulder: Shoulder, strokes: dict[str, list[Line]], chosen: Construction | None
+    ) -> None:
+        """Each line's value, and the names of the chosen construction's landmarks."""
+        solid = {name: [line for line in lines if not line.dashed][-1] for name, lines in strokes.items()}
+        texts = {name: VOCABULARY.spoken(name, **vars(shoulder.measurements[name])) for name in solid}
+        values = {f"{_SHORT.get(name, 'AHD')} {texts[name]}": line.points.mean(axis=0) for name, line in solid.items()}
+        dots = [line for line in chosen.lines if len(line.points) == 1] if chosen else []
+        points = self.workflow.point_list(volume)
+        landmarks.show_only(points, chosen, labelled=False)
+        words = {dot.label: dot.points[0] for dot in dots} | values
+        shapes.show_words(volume, views.clear_places(views.picture_view(), words, landmarks.visible(points)))
+        points.SetDisplayVisibility(True)
 
     def correction_toggled(self, collapsed: bool) -> None:
         super().correction_toggled(collapsed)

@@ -24,8 +24,8 @@ def scan_size(scan: Node) -> str:
 
 
 def scan_labels(scans: list[Node]) -> dict[Node | None, str]:
-    names = application.session().names
-    described = {scan: [scan.GetName(), names.get(scan.GetID(), ("", ""))[1], scan_size(scan)] for scan in scans}
+    studies = {key: entry.study for key, entry in application.session().entries.items()}
+    described = {scan: [scan.GetName(), studies.get(scan.GetID()), scan_size(scan)] for scan in scans}
     return {scan: " · ".join(filter(None, words)) for scan, words in described.items()}
 
 
@@ -70,20 +70,30 @@ class Running:
 
 
 class Activity(Running):
-    """Apply, which gives its place to the progress bar, and whatever needs saying."""
+    """Apply and the buttons beside it, which give their place to the progress bar, and whatever needs saying."""
 
     def __init__(self) -> None:
         super().__init__()
         self.apply, self._running = qt.QPushButton(_("Apply")), self.widget
-        parts.embolden(self.apply)
-        for widget in (self.apply, self._running):
-            widget.setFixedHeight(2.2 * self.apply.fontMetrics().height())
+        self.buttons = parts.row()
         self.question, self.message, self.offer = Notice(), Notice(), Notice()
         notices = [notice.widget for notice in (self.question, self.message, self.offer)]
-        self.widget = parts.column(self.apply, self._running, *notices)
+        self.widget = parts.column(self.buttons, self._running, *notices)
+        for row in (self.buttons, self._running):
+            row.setFixedHeight(1.8 * self.apply.fontMetrics().height())
+        parts.embolden(self.apply)
+        self.add(self.apply)
+
+    def add(self, *buttons: parts.Widget, notice: Notice | None = None) -> None:
+        """What they have to say is then seen from wherever they can be pressed."""
+        for button in buttons:
+            button.setSizePolicy(qt.QSizePolicy.Expanding, qt.QSizePolicy.Expanding)
+            self.buttons.layout().addWidget(button, 1)
+        if notice:
+            self.widget.layout().addWidget(notice.widget)
 
     def set_busy(self, busy: bool) -> None:
-        self.apply.visible, self._running.visible = not busy, busy
+        self.buttons.visible, self._running.visible = not busy, busy
 
     def ask(self, text: str, *answers: str) -> Steps[str]:
         self.progress(0, _("Waiting for your answer"))
@@ -101,4 +111,7 @@ class Settings:
         box.setMRMLScene(slicer.mrmlScene)
         self.masks.toolTip = _("Measure a segmentation of your own, with segments named like humerus_right.")
         self.gpu = qt.QCheckBox(_("Use my GPU"))
-        self.widget = parts.form((_("Model:"), self.model), (_("Masks:"), self.masks), ("", self.gpu))
+        self.case = parts.text_field(_("For reports (optional)"))
+        self.widget = parts.form(
+            (_("Case name:"), self.case), (_("Model:"), self.model), (_("Masks:"), self.masks), ("", self.gpu)
+        )

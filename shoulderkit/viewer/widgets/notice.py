@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from html import escape
 
 import qt
 
 from shoulderkit.viewer.widgets import parts
 from shoulderkit.worker.steps import WAITING, Steps
 
+_ONE_LINE = 48  # letters
 _ICONS = {"error": "SP_MessageBoxWarning", "question": "SP_MessageBoxQuestion", "news": "SP_MessageBoxInformation"}
 
 
@@ -24,7 +26,7 @@ class Notice:
         layout = qt.QGridLayout(self.widget)
         layout.addWidget(self._icon, 0, 0, qt.Qt.AlignTop)
         layout.addWidget(self._label, 0, 1)
-        layout.addWidget(self._answers, 1, 1)
+        layout.setContentsMargins(4, 2, 4, 2)
         layout.setColumnStretch(1, 1)
         self.clear()
 
@@ -32,13 +34,17 @@ class Notice:
     def text(self) -> str:
         return self._label.text
 
-    def show(self, text: str, kind: str = "error", actions: Mapping[str, Callable[[], object]] | None = None) -> None:
+    def show(
+        self, text: str, kind: str = "error", actions: Mapping[str, Callable[[], object]] | None = None, tip: str = ""
+    ) -> None:
         self.clear()
-        self._label.text = text
-        self._icon.setPixmap(parts.icon(_ICONS[kind]).pixmap(24, 24))
+        self._label.text, self._label.toolTip = text, tip and f"<p>{escape(tip)}</p>"
+        self._icon.setPixmap(parts.icon(_ICONS[kind]).pixmap(20, 20))
         for name, action in (actions or {}).items():
             self.buttons[name] = parts.button(name, "", action)
             self._answers.layout().addWidget(self.buttons[name])
+        is_brief = len(text) + sum(map(len, self.buttons)) <= _ONE_LINE
+        self.widget.layout().addWidget(self._answers, *((0, 2) if is_brief else (1, 1)))
         self._answers.visible = bool(actions)
         self.widget.show()
         if kind != "news":

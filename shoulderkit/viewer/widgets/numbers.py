@@ -53,6 +53,7 @@ class Table:
         self._unfolded: set[str] = set()
         self.lines: list[Row | str] = []  # a row or a heading for each line of the widget
         self.widget = table = qt.QTableWidget()
+        table.focusPolicy = qt.Qt.NoFocus  # or greying it would pass the focus on, and the panel would scroll to that
         table.editTriggers = qt.QAbstractItemView.NoEditTriggers
         table.selectionMode = qt.QAbstractItemView.SingleSelection
         table.verticalScrollBarPolicy = table.horizontalScrollBarPolicy = qt.Qt.ScrollBarAlwaysOff
@@ -65,7 +66,9 @@ class Table:
 
     def show(self, groups: Mapping[str, list[Row]], sides: list[str], marks: Mapping[str, str]) -> None:
         table, header = self.widget, self.widget.horizontalHeader()
-        self._sides, self.lines = sides, [line for name in groups for line in (name, *groups[name]) if line]
+        self._sides, self.lines = sides, []
+        for heading, members in groups.items():
+            self.lines += [heading, *members] if heading else members
         titles = ["", *(text for side in sides for text in (_title(side), ""))]  # a side's values, then their marks
         if len(sides) > 1:
             titles.append(_("Difference"))

@@ -177,7 +177,7 @@ def choose_file(title: str) -> str:
 
 
 def choose_new_file(title: str, name: str) -> str:
-    return qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), title, name)
+    return qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), title, name, f"*{Path(name).suffix}")
 
 
 def open_file(path: Path) -> None:
