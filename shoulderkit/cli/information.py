@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.pipelines import TASKS
 
 if TYPE_CHECKING:
     from shoulderkit.cli.terminal import Commands
@@ -18,7 +17,7 @@ def add_commands(commands: Commands) -> None:
     models.add_argument("--model", type=Path, metavar="DIR", help="check and describe this folder")
     models.set_defaults(run=_models)
     methods = commands.add_parser("methods", help="Print a paragraph for a paper, with versions and citations.")
-    methods.add_argument("out", type=Path, metavar="OUT", help="the output folder of a task or of a batch")
+    methods.add_argument("out", type=Path, metavar="OUT", help="the output folder of a task, an analysis or a batch")
     methods.set_defaults(run=_methods)
 
 
@@ -35,13 +34,15 @@ def _devices() -> None:
 
 def _methods(out: Path) -> None:
     from shoulderkit.commands.outputs import RESULT
+    from shoulderkit.pipelines.analysis import parse_folder_name
     from shoulderkit.records import read_record
     from shoulderkit.studies.batch.publish import METHODS
     from shoulderkit.tabulation.methods import methods
 
+    of_analysis = [path for path in out.glob(f"*/{RESULT}") if parse_folder_name(path.parent.name)]
     if (out / METHODS).is_file():
         print((out / METHODS).read_text(encoding="utf-8"), end="")
-    elif paths := [path for folder in ("", *TASKS) if (path := out / folder / RESULT).is_file()]:
+    elif paths := list(out.glob(RESULT)) or of_analysis:
         print(methods([read_record(path) for path in paths]), end="")
     else:
         raise RefusedInput(f"The folder holds no {RESULT}, and is not that of a finished batch with a result.")

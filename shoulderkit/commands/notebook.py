@@ -67,8 +67,8 @@ def summary_line(result: Result) -> str:
     sides = []
     for side, shoulder in result.shoulders.items():
         shown = shoulder.shown()
-        counts = {"measured": shown.measurements, "graded": shown.grades, "absent": shown.missing, "flags": shown.flags}
-        sides.append(f"{side} ({', '.join(f'{word} {len(names)}' for word, names in counts.items() if names)})")
+        counts = len(shown.measurements), len(shown.grades), len(shown.missing), len(shown.flags)
+        sides.append("{} (measured {}, graded {}, absent {}, flags {})".format(side, *counts))
     case = "" if result.case is None else f" of {result.case!r}"
     return f"<Result {result.task}{case}: {', '.join(sides)}>"
 

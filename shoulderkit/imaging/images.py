@@ -19,6 +19,9 @@ class NibabelImage(Protocol):
     @property
     def dataobj(self) -> Any: ...
 
+    @property
+    def header(self) -> Any: ...
+
     def get_filename(self) -> str | None: ...
 
 
