@@ -62,6 +62,7 @@ def test_only_the_training_split_trains_and_no_patient_is_on_both_sides(tmp_path
     [
         *((encoding, name) for encoding in ("cp1252", "utf-16", "utf-8") for name in ("Müller", "É", "Østergaard")),
         *(("cp1252", name) for name in ("Hélène D’Été", "Conceição", "Größe 3°", "Jyrki Määttä", "créée", "N° 7 – b")),
+        *(("cp1252", name) for name in ("Þórður á Á", "Pääkkönen", "été")),
         *(("utf-8", name) for name in ("α1", "≥2", "Иванов", "a\u2028b")),
     ],
 )
@@ -74,6 +75,13 @@ def test_short_names_survive_excels_encodings(tmp_path, encoding, name):
     [
         ("cp1250", "Wałęsa"),
         ("cp1250", "Šťastný"),
+        ("cp1251", "Иванов"),
+        ("cp1251", "Ким 2"),
+        ("koi8_r", "Чернов"),
+        ("cp1253", "Νίκος"),
+        ("cp1255", "כהן"),
+        ("cp874", "สมชาย"),
+        ("shift_jis", "山田"),
         ("cp1256", "محمد"),
         ("gbk", "张伟"),
         ("big5", "陳大文"),

@@ -20,6 +20,8 @@ _SEPARATORS = ",;\t|"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")  # apostrophes too, so that reading can undo exactly what writing added
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+# What ftfy lets pass of other scripts that were read as Western text: Иванов as Èâàíîâ, and 山田 as ŽR“c.
+_OTHER_SCRIPT = re.compile(r"\b[À-ÿ]{3,}\b|\w[‚ƒ„†‡ˆ‰‹“”•˜›]\w")
 _SAVE_AS = 'save it as "CSV UTF-8" or as .xlsx'
 _BLANKS = ("", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "unknown")
 
@@ -76,7 +78,7 @@ def _text_rows(data: bytes, required: set[str]) -> _Rows | None:
         raise RefusedInput("The table is truncated or damaged.") from error
     if "\0" in text.rstrip("\0"):
         raise RefusedInput(f"The table holds NUL bytes, so it is neither text nor a workbook; {_SAVE_AS}.")
-    if not encoding.startswith("utf") and badness.is_bad(text):
+    if not encoding.startswith("utf") and (badness.is_bad(text) or _OTHER_SCRIPT.search(text)):
         raise RefusedInput(f"The table is neither Unicode nor Western European text; {_SAVE_AS}.")
     lines = io.StringIO(text.removeprefix("\ufeff").rstrip("\0\x1a"), newline="").readlines()
     for start, separator in itertools.product(range(min(len(lines), _HEADER_WITHIN)), _SEPARATORS):
