@@ -4,6 +4,8 @@ import json
 import shutil
 import subprocess
 from collections import Counter
+from dataclasses import replace
+from io import BytesIO
 
 import highdicom
 import numpy as np
@@ -22,11 +24,16 @@ from shoulderkit.demo_case import DEMO
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.dicom import read as dicom_reading
 from shoulderkit.imaging.dicom.sr_writing import UCUM
+from shoulderkit.imaging.masks import read_mask
 from shoulderkit.imaging.read import read_scan, write_volume
+from shoulderkit.imaging.seg_nrrd import write_segmentation
 from shoulderkit.imaging.segmentation import Segment, Segmentation
+from shoulderkit.imaging.volume import Volume
 from shoulderkit.pipelines import TASKS, discovery
+from shoulderkit.pipelines.analysis import report_of
 from shoulderkit.pipelines.bones import predict as bone_network
 from shoulderkit.pipelines.muscles import predict as muscle_network
+from shoulderkit.report.pdf import render_pdf
 
 STUDY = {"PatientSex": "F", "AccessionNumber": "1", "StudyID": "1", "StudyTime": "120000"}
 FILM = {"StudyInstanceUID": "2.25.8", "StudyDate": "20191201", **STUDY}
@@ -94,6 +101,7 @@ def test_each_shoulder_has_one_page_with_its_own_findings(analysed):
         for expected in [*numbers, *(flag[1:] for flag in shoulder.warnings), "Predicted: ", "No shoulder joint"]:
             assert expected in page and expected in text
     assert "Glenoid version" in right and "Glenoid version" not in left and "Page 2 of 2" in left
+    assert "series 3, 31 days before the CT" in left and "days" not in right
     assert "Acromion index" in left and "Acromion index" not in right
     assert (out / "report.html").stat().st_size < 5e6
 
@@ -113,12 +121,65 @@ def test_nothing_names_the_patient_unless_asked(analysed, cd, tmp_path, capsys):
     assert pydicom.dcmread(tmp_path / "named.dcm").BurnedInAnnotation == "YES"
 
 
-def test_the_next_patient_finds_no_earlier_result_that_looks_current(analysed, tmp_path):
+@pytest.mark.parametrize(("command", "expected"), [("analyze", "xray/result.json"), ("xray", "result.json")])
+def test_the_next_patient_finds_no_earlier_result_that_looks_current(analysed, tmp_path, command, expected):
     shutil.copytree(analysed[0], out := tmp_path / "out")
     Image.fromarray(demo_pixels()).save(film := tmp_path / "film.png")
-    assert list(shoulderkit.analyze(film, out, report=False).results) == ["xray"]
-    current = {str(path.relative_to(out)) for pattern in ("*/result.json", "*.pdf") for path in out.glob(pattern)}
-    assert {name.replace("\\", "/") for name in current} == {"xray/result.json"}
+    getattr(shoulderkit, command)(film, out, report=False)
+    found = [path for pattern in ("result.json", "*/result.json", "*.pdf") for path in out.glob(pattern)]
+    assert [path.relative_to(out).as_posix() for path in found] == [expected]
+
+
+def test_a_corrected_mask_is_measured_by_every_task_and_never_lost(analysed, cd, tmp_path, monkeypatch):
+    shutil.copytree(analysed[0], out := tmp_path / "out")
+    masks = read_mask(path := out / "segmentation.seg.nrrd")
+    cut = masks.full("clavicle_right")
+    cut[..., : int(np.nonzero(cut)[2].mean())] = False
+    segment = replace(Segment.cropped(cut), provenance=masks.segments["clavicle_right"].provenance)
+    write_segmentation(
+        replace(masks, segments={**masks.segments, "clavicle_right": segment}).stamped(
+            ["clavicle_right"], origin="edited"
+        ),
+        path,
+    )
+    edited = path.read_bytes()
+    with pytest.raises(RefusedInput, match="never replaced"):
+        shoulderkit.analyze(cd, out)
+    for module, name in [(bone_network, "find_bones"), (muscle_network, "find_muscles")]:
+        monkeypatch.setattr(module, name, None)
+    again = shoulderkit.analyze(cd, out, mask=path, tasks="segment, deltoid", report=False)
+    assert path.read_bytes() == edited and list(again.results) == ["segment", "deltoid"]
+    for result in again.results.values():
+        assert np.array_equal(result.segmentation.full("clavicle_right"), cut)
+
+
+def test_each_shoulder_that_was_scanned_apart_is_read(tmp_path):
+    def chosen(**options):
+        return [(scan.modality, scan.header.number) for scan in discovery.find_scans(tmp_path, **options).scans]
+
+    tiny = phantom()[:6, :16, :16]
+    for number, side in ((3, "L"), (4, "R")):
+        write_series(tiny, tmp_path, number=number, Modality="MR", Laterality=side, StudyInstanceUID=f"2.25.{number}")
+    for number in (5, 6):
+        write_series(tiny, tmp_path, number=number)
+    assert chosen() == [("CT", 5), ("MR", 4), ("MR", 3)]
+    assert chosen(side="left") == [("CT", 5), ("MR", 3)]
+    assert chosen(numbers=[6, 5, 4]) == [("CT", 6), ("CT", 5), ("MR", 4)]
+
+
+def test_a_zipped_cd_in_a_folder_is_read_whole(cd, tmp_path):
+    shutil.make_archive(tmp_path / "cd", "zip", cd)
+    assert [scan.modality for scan in discovery.find_scans(tmp_path).scans] == ["CT", "XR", "XR"]
+
+
+def test_a_name_in_markup_stays_text(analysed):
+    case = '#panic("x") $a_b$ </pre><script>alert(1)</script> \\ *é* ' + "long" * 400
+    content = stored(analysed[0] / "xray-1") | {"case": case}
+    report = report_of({"xray": content}, {})
+    (page,) = pages(BytesIO(render_pdf(report)))
+    assert case[:56] in page and "For research use only" in page
+    result = replace(analysed[1].results["xray-1"], case=case)
+    assert "<script>alert" not in TASKS["xray"].report(result)
 
 
 def test_input_without_a_result_is_refused_for_its_cause(cd, tmp_path):
@@ -126,12 +187,24 @@ def test_input_without_a_result_is_refused_for_its_cause(cd, tmp_path):
     write_series(tiny, tmp_path / "pet", Modality="PT")
     write_series(tiny, tmp_path / "two" / "a")
     write_dicom(tmp_path / "two" / "b", demo_pixels(), PatientID="other")
+    for name, tags in (("born", {"PatientBirthDate": "19500607"}), ("sex", {"PatientSex": "M"})):
+        write_series(tiny, tmp_path / name, PatientSex="F")
+        write_dicom(tmp_path / name / "film", demo_pixels(), **tags)
     write_volume(tiny, tmp_path / "whole.nii")
+    write_volume(Volume(phantom().array + 1024, GRID.affine), tmp_path / "offset.nii")
+    (tmp_path / "loose").mkdir()
+    shutil.copy(tmp_path / "whole.nii", tmp_path / "loose")
+    shutil.copy(DEMO / "radiograph.png", tmp_path / "loose")
     (tmp_path / "cut.nii").write_bytes((tmp_path / "whole.nii").read_bytes()[:900])
     for source, options, cause in [
         (tmp_path / "pet", {}, "no CT, MRI or radiograph"),
         (tmp_path / "two", {}, "2 patients"),
+        (tmp_path / "born", {}, "several patients"),
+        (tmp_path / "sex", {}, "several patients"),
+        (tmp_path / "loose", {}, "several images"),
         (tmp_path / "cut.nii", {}, "truncated"),
+        (tmp_path / "offset.nii", {"tasks": "stage"}, "rescale intercept"),
+        (cd / "ap", {"side": "Left"}, "side must be one of left, right"),
         (cd / "noise", {}, "^No shoulder joint"),
         (cd / "ap", {"tasks": "stage"}, "holds no CT"),
         (cd / "ap", {"tasks": "stag"}, "no task stag"),
@@ -181,7 +254,7 @@ def test_the_archives_pdf_is_the_summary_and_joins_only_its_own_study(analysed, 
     assert shoulderkit.export(out, cd, file, format="pdf") == ["right", "left"]
     dataset = validated(file, "EncapsulatedPDF")
     assert dataset.EncapsulatedDocument[: dataset.EncapsulatedDocumentLength] == (out / "summary.pdf").read_bytes()
-    assert dataset.BurnedInAnnotation == "NO"
+    assert dataset.BurnedInAnnotation == "YES"  # for the case's name
     with pytest.raises(RefusedInput, match="not a DICOM SR of ours"):
         shoulderkit.export(out, cd, file, format="sr")
     write_dicom(other := tmp_path / "other", demo_pixels() // 2, PatientID="other", **FILM)
@@ -190,6 +263,15 @@ def test_the_archives_pdf_is_the_summary_and_joins_only_its_own_study(analysed, 
     assert shoulderkit.export(out, other, file, format="pdf", side="left", resample=True) == ["left"]
     (tmp_path / "left.pdf").write_bytes(pydicom.dcmread(file).EncapsulatedDocument.rstrip(b"\0"))
     assert [page.startswith("Left shoulder") for page in pages(tmp_path / "left.pdf")] == [True]
+
+
+def test_no_summary_is_exported_beside_newer_numbers(analysed, cd, tmp_path):
+    shutil.copytree(analysed[0], out := tmp_path / "out")
+    shoulderkit.xray(cd / "ap", out / "xray-1", pixel_size=0.3)
+    with pytest.raises(RefusedInput, match="xray-1 has changed"):
+        shoulderkit.export(out, cd, tmp_path / "pdf.dcm", format="pdf")
+    shoulderkit.export(out / "xray-1", cd, tmp_path / "pdf.dcm", format="pdf")
+    assert pydicom.dcmread(tmp_path / "pdf.dcm").BurnedInAnnotation == "NO"
 
 
 def test_a_result_of_release_0_4_finds_its_scan_by_its_masks(analysed, cd, tmp_path):

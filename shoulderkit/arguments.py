@@ -11,7 +11,7 @@ from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
 
 import numpy as np
 
-from shoulderkit.errors import WrongType
+from shoulderkit.errors import RefusedInput, WrongType
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -50,6 +50,8 @@ def type_checked(call: Callable[P, T]) -> Callable[P, T]:
             if not any(_fits(value, kind) for kind in kinds):
                 actual = "None" if value is None else type(value).__name__
                 raise WrongType(f"The argument {name} must be {_in_words(kinds)}, not {actual}.")
+            if isinstance(value, str) and (choices := _choices(hints[name])) and value not in choices:
+                raise RefusedInput(f"The {name} must be one of {', '.join(choices)}, not {value!r}.")
         return call(*args, **kwargs)
 
     return checked
@@ -60,6 +62,12 @@ def _alternatives(hint: Any) -> list[type]:
     if origin in (Union, UnionType):
         return [kind for member in get_args(hint) for kind in _alternatives(member)]
     return [str if origin is Literal else origin or hint]
+
+
+def _choices(hint: Any) -> list[str]:
+    """The only texts that it allows, if it names them."""
+    members = get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]
+    return [text for member in members if get_origin(member) is Literal for text in get_args(member)]
 
 
 def _fits(value: object, kind: type) -> bool:

@@ -24,7 +24,7 @@ def add_commands(commands: Commands) -> None:
     add("--mask", type=Path, metavar="M", help="the CT's masks, to start from; what they lack is predicted")
     add("--checked", action="store_true", help="you have checked the mask's outlines on this scan")
     add("--side", type=str.lower, choices=["left", "right"], help="default: every shoulder in view")
-    add("--series", type=int, action="append", metavar="N", help="DICOM series number; may be repeated")
+    add("--series", type=int, action="append", metavar="N", help="DICOM series number; repeat it to analyse several")
     add("--case", metavar="NAME", help="a name to show in the results and the report")
     add("--name-patient", action="store_true", help="put the patient's name and ID and the scans' dates in the report")
     add("--no-report", dest="report", action="store_false", help="leave out report.html and the summaries")
@@ -36,4 +36,4 @@ def _print_findings(analysis: Analysis) -> None:
     from shoulderkit.report.summary import plain_text
 
     contents = {name: result.to_json() for name, result in analysis.results.items()}
-    print(plain_text(report_of(contents, analysis.refusals)))
+    print(plain_text(report_of(contents, analysis.refusals, dates=analysis.intervals)))

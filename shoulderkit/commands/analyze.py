@@ -42,12 +42,12 @@ def analyze(
     report gives the name, ID and dates of the DICOM.
     """
     arguments = {"implant": implant} if implant else {}
-    wanted = chosen_tasks(tasks.split(",") if isinstance(tasks, str) else list(tasks or ()), arguments)
+    wanted = chosen_tasks(tasks.replace(",", " ").split() if isinstance(tasks, str) else list(tasks or ()), arguments)
     read = [path_of(source), *dict.fromkeys(file for task in READERS.values() for file in mask_files_of(task, mask))]
     if out is not None:
         prepare_analysis_output(out, read)
     numbers = list(series) if isinstance(series, Iterable) else [] if series is None else [series]
-    contents = find_scans(source, numbers, portion(progress, 0, 0.1))
+    contents = find_scans(source, numbers, side, portion(progress, 0, 0.1))
     options, step = Options(side, device, None, case), portion(progress, 0.1, 0.85)
     analysis = _analyze(contents, wanted, mask, checked, options, arguments, name_patient, step)
     if out is not None:
@@ -66,13 +66,11 @@ def _analyze(
     name_patient: bool,
     progress: Progress,
 ) -> Analysis:
-    analysis = Analysis(
-        refusals={t.name: contents.unusable[t.modality] for t in tasks if t.modality in contents.unusable}
-    )
     scans = [scan for scan in contents.scans if any(task.modality == scan.modality for task in tasks)]
-    if not (scans or analysis.refusals):
-        raise RefusedInput(f"The input holds no {' or '.join(dict.fromkeys(task.image for task in tasks))}.")
-    names = iter(folder_names([task.name for scan in scans for task in tasks if task.modality == scan.modality]))
+    unusable = [task for task in tasks if task.modality in contents.unusable]
+    running = [task for scan in scans for task in tasks if task.modality == scan.modality]
+    names = iter(folder_names([task.name for task in (*running, *unusable)]))
+    analysis, dates = Analysis(), dict[str, str]()
     for number, scan in enumerate(scans):
         step = portion(progress, number / len(scans), (number + 1) / len(scans))
         named = {next(names): task for task in tasks if task.modality == scan.modality}
@@ -82,8 +80,14 @@ def _analyze(
         )
         analysis.results |= part.results
         analysis.refusals |= part.refusals
-        if name_patient and scan.header:
-            analysis.patient = scan.header.patient_label
-            analysis.dates |= dict.fromkeys(named, scan.header.date_label)
+        if scan.header:
+            analysis.patient = scan.header.patient_label if name_patient else ""
+            dates |= dict.fromkeys(named, scan.header.date_label)
+    analysis.refusals |= {next(names): contents.unusable[task.modality] for task in unusable}
+    if contents.why_no_ct and not analysis.results:
+        analysis.refusals = {t.name: contents.why_no_ct for t in tasks if t.modality == "CT"} | analysis.refusals
+    if not (scans or analysis.refusals):
+        raise RefusedInput(f"The input holds no {' or '.join(dict.fromkeys(task.image for task in tasks))}.")
     analysis.require_result()
+    analysis.note_dates(dates)
     return analysis

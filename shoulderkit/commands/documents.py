@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from shoulderkit.commands.outputs import SUMMARY_PDF, is_edited, read_results
+from shoulderkit.commands.outputs import SUMMARY_PDF, is_edited, read_report
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.dicom import Series, choose_series
 from shoulderkit.imaging.dicom.archive import File
@@ -14,7 +14,6 @@ from shoulderkit.imaging.dicom.sr_writing import write_sr
 from shoulderkit.imaging.radiograph import RADIOGRAPH
 from shoulderkit.imaging.radiograph.dicom import MODALITIES
 from shoulderkit.pipelines import TASKS
-from shoulderkit.pipelines.analysis import report_of
 from shoulderkit.pipelines.discovery import DicomScan, radiographs_in
 from shoulderkit.report.findings import RESEARCH_USE, Findings, Report
 from shoulderkit.report.pdf import names_patient, render_pdf
@@ -28,7 +27,7 @@ class OffGrid(RefusedInput):
 def stored_report(folder: Path) -> tuple[Report, bytes | None]:
     """An output folder's findings, and its summary as we wrote it, if it has one."""
     has_pdf = (folder / SUMMARY_PDF).is_file() and not is_edited(folder, SUMMARY_PDF)
-    return report_of(*read_results(folder)), (folder / SUMMARY_PDF).read_bytes() if has_pdf else None
+    return read_report(folder), (folder / SUMMARY_PDF).read_bytes() if has_pdf else None
 
 
 def of_one_side(report: Report, side: str) -> Report:
@@ -42,7 +41,8 @@ def write_document(report: Report, pdf: bytes | None, format: str, sources: Sequ
         write_sr(measurement_groups(report), sources, out)
     else:
         pdf = pdf or render_pdf(report)
-        write_pdf(pdf, f"{report.title}. {RESEARCH_USE}.", names_patient(pdf), sources, out)
+        may_name = names_patient(pdf) or "case" in report.findings[0].content  # cases are often named after patients
+        write_pdf(pdf, f"{report.title}. {RESEARCH_USE}.", may_name, sources, out)
 
 
 def source_files(report: Report, source: Path, listed: list[Series], number: int | None, trust: bool) -> list[File]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 from pydicom import Dataset, uid
@@ -61,10 +61,6 @@ def export(
     and a fingerprint tie these to a series, and so to a patient; with `resample`, any other series is taken too. By
     default, `algorithm` follows each segment's origin.
     """
-    if format not in get_args(Format):
-        raise RefusedInput(f"The format must be one of {', '.join(get_args(Format))}.")
-    if algorithm not in (None, *get_args(Algorithm)):
-        raise RefusedInput(f"The algorithm must be one of {', '.join(get_args(Algorithm))}.")
     if format == "seg":
         return _export_seg(mask, source, Path(out), series, side, resample, algorithm, progress)
     if not (folder := path_of(mask)):

@@ -21,14 +21,14 @@ from threading import Lock
 
 from shoulderkit import files
 from shoulderkit.errors import RefusedInput
-from shoulderkit.files import checksum, making_output, move
+from shoulderkit.files import checksum, is_ours, making_output, move
 from shoulderkit.imaging.limits import refusing_damage
 from shoulderkit.imaging.read import write_volume
 from shoulderkit.imaging.seg_nrrd import read_segmentation, stored_origins, write_segmentation
 from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.imaging.surface_files import write_stl
 from shoulderkit.pipelines import TASKS
-from shoulderkit.pipelines.analysis import Analysis, parse_folder_name
+from shoulderkit.pipelines.analysis import Analysis, parse_folder_name, report_of
 from shoulderkit.records import FORMAT, require_known_format, write_json
 from shoulderkit.report.findings import Report
 from shoulderkit.report.markup import GENERATOR
@@ -65,8 +65,12 @@ def prepare_output(folder: Path | str, inputs: Iterable[Path | str | None] = ())
 
     `inputs` are the scan, then the mask, that the run will read. A mask that lies in the folder stays as it is.
     """
-    folder = Path(folder)
+    folder, inputs = Path(folder), list(inputs)
     with making_output(folder):
+        if (folder / ANALYSIS).is_file():
+            for subfolder in _task_subfolders(folder):
+                with suppress(RefusedInput):  # an edited file there is in no new one's way
+                    prepare_output(subfolder, inputs)
         for leftover in folder.glob(f"{_STAGING}*"):
             shutil.rmtree(leftover)
         with _staging(folder):
@@ -80,9 +84,13 @@ def prepare_output(folder: Path | str, inputs: Iterable[Path | str | None] = ())
 def prepare_analysis_output(folder: Path | str, inputs: Sequence[Path | None] = ()) -> None:
     """As `prepare_output`, also for the tasks' subfolders: the next patient may not have all the last one's scans."""
     prepare_output(folder, inputs)
-    for subfolder in Path(folder).iterdir():
-        if parse_folder_name(subfolder.name) and any((subfolder / name).is_file() for name in (RESULT, _LEDGER)):
-            prepare_output(subfolder, inputs)
+    for subfolder in _task_subfolders(Path(folder)):
+        prepare_output(subfolder, inputs)
+
+
+def _task_subfolders(folder: Path) -> list[Path]:
+    named = [path for path in folder.iterdir() if parse_folder_name(path.name)]
+    return [path for path in named if any((path / name).is_file() for name in (RESULT, _LEDGER))]
 
 
 def write_result(result: Result, folder: Path | str, report: bool = True, cohort_page: str = "") -> None:
@@ -106,26 +114,30 @@ def write_analysis(
         write_result(result, folder / name, report=False)
     first = next(iter(analysis.results.values()))
     masks = [result.segmentation for result in analysis.results.values() if result.scan is first.scan]
-    scans = [result.scan and result.scan.fingerprint for result in analysis.results.values()]
-    content = {"format": FORMAT, "results": [*analysis.results], "scans": scans, "refusals": analysis.refusals}
+    checksums = {name: checksum(folder / name / RESULT) for name in analysis.results}
+    content = {"format": FORMAT, "results": checksums, "refusals": analysis.refusals, "intervals": analysis.intervals}
     writers = _report_writers(analysis.report()) if report else {}
     _write_files(folder, writers | {ANALYSIS: _json_writer(content)}, masks[-1], "analyze")
 
 
-def read_results(folder: Path) -> tuple[dict[str, Content], dict[str, str]]:
-    """The content of each result.json that belongs to an output folder, and its refusals, as `Analysis` names them."""
+def read_report(folder: Path) -> Report:
+    """From the result.json of a task's output folder, or from each of an analysis. It has no pictures."""
     if not any((folder / name).is_file() for name in (ANALYSIS, RESULT)):
         raise RefusedInput(f"There is no {RESULT} or {ANALYSIS}; give the folder that a task or `analyze` wrote.")
     with refusing_damage("The result"):
         if (folder / RESULT).is_file():
             content = _stored_result(folder)
-            return {content["task"]: content}, {}
+            return report_of({content["task"]: content}, {})
         index = json.loads((folder / ANALYSIS).read_bytes())
         require_known_format(index["format"], "The analysis")
-        results = {name: _stored_result(folder / name) for name in index["results"] if parse_folder_name(name)}
-        if [content.get("scan", {}).get("fingerprint") for content in results.values()] != index["scans"]:
-            raise RefusedInput("A task's subfolder has since been used for another scan; run `analyze` again.")
-        return results, index["refusals"]
+        names = list(filter(parse_folder_name, index["results"]))
+        if changed := [name for name in names if not is_ours(folder / name / RESULT, [index["results"][name]])]:
+            raise RefusedInput(
+                f"The result in {changed[0]} has changed since the summary was made; "
+                "run `analyze` again, or give that subfolder alone."
+            )
+        results = {name: _stored_result(folder / name) for name in names}
+        return report_of(results, index["refusals"], dates=index["intervals"])
 
 
 def _stored_result(folder: Path) -> Content:

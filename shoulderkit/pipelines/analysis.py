@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from shoulderkit.errors import RefusedInput
@@ -29,14 +31,28 @@ class Analysis:
     refusals: dict[str, str] = field(default_factory=dict)  # why a task gave no result
     dates: dict[str, str] = field(default_factory=dict, repr=False)  # of the scans, only where they were asked for
     patient: str = field(default="", repr=False)  # likewise
+    intervals: dict[str, str] = field(default_factory=dict)  # for a scan of another day than the first one's
 
     def require_result(self) -> None:
         if not self.results:
             cause, *others = dict.fromkeys(self.refusals.values())
             raise RefusedInput(" ".join(refusal_sentences(self.refusals)) if others else cause)
 
+    def note_dates(self, dates: Mapping[str, str]) -> None:
+        """Old scans must not pass for new ones, so a report without dates gives the days between them."""
+        self.dates = dict(dates) if self.patient else {}
+        first = next(iter(self.results))
+        task, _, number = first.partition("-")
+        reference = f"{TASKS[task].image} {number}" if number else f"the {TASKS[task].image}"
+        for name in self.results:
+            with suppress(ValueError):  # it is undated
+                days = (date.fromisoformat(dates.get(name, "")) - date.fromisoformat(dates.get(first, ""))).days
+                if days:
+                    count = f"{abs(days)} day{'s' * (abs(days) > 1)}"
+                    self.intervals[name] = f"{count} {'after' if days > 0 else 'before'} {reference}"
+
     def report(self) -> Report:
-        return report_of(self.results, self.refusals, self.patient, self.dates)
+        return report_of(self.results, self.refusals, self.patient, self.dates or self.intervals)
 
 
 def folder_names(tasks: Sequence[str]) -> list[str]:

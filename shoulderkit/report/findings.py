@@ -32,7 +32,7 @@ class Findings:
     content: Content
     scan: str  # what the report calls its scan, such as "CT series 2"
     figures: Figures | None = None
-    date: str = ""  # of the scan, in a report that names the patient
+    date: str = ""  # of the scan where the patient is named, else how long it lies before or after the first
 
     @cached_property
     def table(self) -> list[Row]:

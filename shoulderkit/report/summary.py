@@ -13,7 +13,7 @@ from shoulderkit.structures import split_name
 DISCLAIMER = f"{RESEARCH_USE}: shoulderkit {__version__} is research software, not a medical device."
 PICTURES_IN_ROW = 4
 _PLANES = 3
-_LONG_TABLE = 30  # rows, which leave room for only one row of pictures
+_LONG_TABLE = 26  # rows, which leave room for only one row of pictures
 
 
 @dataclass(frozen=True)

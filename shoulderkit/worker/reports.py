@@ -69,7 +69,8 @@ def document(content: ReportContent, progress: Progress, **options: Any) -> list
 
 def _analysis(content: ReportContent) -> Analysis:
     analysis, scans = Analysis(patient=content.patient), dict[Path, Scan]()
-    for name, part in zip(folder_names([part.task for part in content.parts]), content.parts, strict=True):
+    parts = dict(zip(folder_names([part.task for part in content.parts]), content.parts, strict=True))
+    for name, part in parts.items():
         if part.result is None or part.scan is None:
             analysis.refusals[name] = part.refusal
             continue
@@ -77,6 +78,6 @@ def _analysis(content: ReportContent) -> Analysis:
             scans[part.scan.path] = load_scan(part.scan, TASKS[part.task].modality)
         result = pickle.loads(part.result.read_bytes())
         analysis.results[name] = replace(result, scan=scans[part.scan.path], case=content.case)
-        analysis.dates[name] = part.date if content.patient else ""
     analysis.require_result()
+    analysis.note_dates({name: part.date for name, part in parts.items()})
     return analysis

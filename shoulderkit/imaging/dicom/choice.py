@@ -193,6 +193,16 @@ def require_one_patient(listed: Sequence[Series]) -> None:
     _require_one(listed, "patient", lambda series: series.patient, "give the folder of one of them")
 
 
+def require_one_person(chosen: Sequence[Series]) -> None:
+    """Of series that are to share a report. An anonymiser may give everyone the same name and ID."""
+    births = {re.sub(r"\D", "", series.birth_date).lstrip("0") for series in chosen} - {""}
+    if len(births) > 1 or {"F", "M"} <= {series.sex for series in chosen}:
+        raise RefusedInput(
+            f"The birth date or the sex differs among {listing(chosen)}, so they may be several patients'; "
+            "give the folder or one file of each."
+        )
+
+
 def _require_one(listed: Sequence[Series], kind: str, key: Callable[[Series], Hashable], remedy: str) -> None:
     groups = [[series for series in listed if key(series) == value] for value in dict.fromkeys(map(key, listed))]
     if len(groups) > 1:

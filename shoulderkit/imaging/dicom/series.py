@@ -16,6 +16,7 @@ from shoulderkit.imaging.dicom.headers import (
     Frame,
     Header,
     functional_group,
+    laterality,
     modality_of,
     quietly,
     read_header,
@@ -26,6 +27,7 @@ from shoulderkit.imaging.dicom.stack import Stack, largest_stack, passes
 from shoulderkit.imaging.identity import date_label
 from shoulderkit.imaging.limits import MAX_FILES, is_zip, refusing_damage
 from shoulderkit.progress import Progress, portion, silent
+from shoulderkit.structures import Side
 
 MIN_SLICES = 5  # scouts and bolus tracking have fewer positions
 _IDENTITY = ("PatientID", "PatientName", "StudyInstanceUID", "SeriesInstanceUID", "SeriesNumber")
@@ -50,6 +52,9 @@ class Series:
     frames: list[Frame] = field(repr=False)
     fault: str | None = None  # of a file that belongs to it and cannot be read
     part: int | None = None  # from 1, where the series holds several phases, echoes or attempts
+    side: Side | None = None  # that its header states
+    birth_date: str = field(default="", repr=False)
+    sex: str = field(default="", repr=False)
 
     @property
     def patient(self) -> tuple[str, str]:
@@ -152,6 +157,9 @@ def _described(dataset: Dataset) -> Series | None:
             description=str(dataset.get("SeriesDescription") or ""),
             kernel=text(functional_group(dataset, 0, "CTReconstructionSequence"), "ConvolutionKernel"),
             frames=[],
+            side=laterality(dataset),
+            birth_date=text(dataset, "PatientBirthDate"),
+            sex=text(dataset, "PatientSex").upper(),
         )
     except Exception:
         return None
