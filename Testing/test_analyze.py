@@ -17,6 +17,7 @@ from PIL import Image
 from pypdf import PdfReader
 from radiographs import demo_pixels, write_dicom
 from test_privacy import layers
+from test_stored_studies import unpacked
 
 import shoulderkit
 from shoulderkit.cli.main import main
@@ -274,12 +275,15 @@ def test_no_summary_is_exported_beside_newer_numbers(analysed, cd, tmp_path):
     assert pydicom.dcmread(tmp_path / "pdf.dcm").BurnedInAnnotation == "NO"
 
 
-def test_a_result_of_release_0_4_finds_its_scan_by_its_masks(analysed, cd, tmp_path):
-    shutil.copy(analysed[0] / "xray-1" / "segmentation.seg.nrrd", tmp_path)
-    content = stored(analysed[0] / "xray-1")
-    del content["scan"]["fingerprint"]
-    (tmp_path / "result.json").write_text(json.dumps(content))
-    assert shoulderkit.export(tmp_path, cd / "ap", tmp_path / "sr.dcm", format="sr") == ["left"]
+def test_results_of_release_0_4_are_exported_whole(cd, tmp_path):
+    old, file = unpacked("0.4.0", tmp_path), tmp_path / "sr.dcm"
+    assert shoulderkit.export(old / "radiograph-result", cd, file, format="sr") == ["unknown"]
+    assert pydicom.dcmread(file).StudyInstanceUID == FILM["StudyInstanceUID"]
+    shoulderkit.export(old / "result", cd / "ct", file, format="sr", resample=True)
+    (group,) = highdicom.sr.srread(file).content.get_image_measurement_groups()
+    expected = {name: m["value"] for name, m in stored(old / "result")["shoulders"]["right"]["measurements"].items()}
+    assert {number.name.value: number.value for number in group.get_measurements()} == expected
+    assert shoulderkit.export(old / "result", cd / "ct", tmp_path / "pdf.dcm", format="pdf", resample=True) == ["right"]
 
 
 def test_an_export_decodes_its_series_once(tmp_path, monkeypatch):

@@ -194,8 +194,9 @@ def test_a_labelling_project_goes_on(stored, monkeypatch):
     assert annotate.retrain(project).trained_on == 2
 
 
-def test_a_batch_keeps_its_codes_and_takes_no_file_for_edited(tmp_path):
-    stored = unpacked("0.2.0", tmp_path)
+@pytest.mark.parametrize("release", ["0.2.0", "0.4.0"])
+def test_a_batch_keeps_its_codes_and_takes_no_file_for_edited(tmp_path, release):
+    stored = unpacked(release, tmp_path)
     out, key = stored / "batch", (stored / "batch-key.csv").read_bytes()
     records = [Record(**json.loads(path.read_bytes())) for path in out.glob(".batch/cases/*/xray.json")]
     assert sorted(bool(record.result) for record in records) == [False, True]
