@@ -108,6 +108,12 @@ def test_only_named_columns_are_kept_and_never_those_that_identify():
             keep_columns(cases, name, codes=False)
 
 
+def test_a_stray_cell_among_numbers_is_named_and_no_number_is_guessed():
+    cells = [{"cost": "980", "lot": "A1"}, {"cost": "12,400", "lot": "B"}, {"cost": "n/a"}]
+    kept = keep_columns([Case(str(n), row, Path()) for n, row in enumerate(cells)], "cost,lot", codes=True)
+    assert kept.cells["1"]["cost"] == "12,400" and kept.as_text == {"cost": "'12,400' is not a plain number"}
+
+
 def test_a_patients_key_stays_when_cases_are_added_or_told_apart(tmp_path):
     first = patient_keys({"b": "1", "c": "1", "d": "2"}, tmp_path)
     second = patient_keys({"a": "2", "b": "1", "c": "3", "d": "2"}, tmp_path)

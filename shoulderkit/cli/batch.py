@@ -48,5 +48,7 @@ def _print_outcome(outcome: Outcome) -> None:
     if outcome.left_out:
         hint = "--keep copies any but patient, scan and mask"
         print(f"Your columns that results.csv leaves out: {', '.join(outcome.left_out)} ({hint}).")
+    for column, cause in outcome.as_text.items():
+        print(f"Your column {column} was copied as text, since {cause}.")
     if outcome.key:
         print(f"The key to the codes is {outcome.key}; keep it, and do not send it with the results.")

@@ -21,6 +21,7 @@ class Kept:
     columns: list[Column]  # those that results.csv gains
     cells: dict[str, dict[str, object]]  # by case, then by column
     left_out: list[str]
+    as_text: dict[str, str]  # why, for each column that holds numbers among other cells
 
 
 def keep_columns(cases: Sequence[Case], keep: str | Iterable[str], codes: bool) -> Kept:
@@ -29,6 +30,7 @@ def keep_columns(cases: Sequence[Case], keep: str | Iterable[str], codes: bool) 
     asked = _asked(keep, filled) + ([] if codes else ["site"])
     ours = {column.column for column in cohort_columns(list(TASKS))} - {"site"}
     columns: list[Column] = []
+    as_text: dict[str, str] = {}
     cells: dict[str, dict[str, object]] = {case.name: {} for case in cases}
     for name in (name for name in dict.fromkeys(asked) if name not in _ALWAYS_THERE):
         texts = {case.name: case.cells[name] for case in cases if name in case.cells}
@@ -39,7 +41,9 @@ def keep_columns(cases: Sequence[Case], keep: str | Iterable[str], codes: bool) 
             cells[case][column] = cell
         if name != "site":
             columns.append(Column(column, "text" if numbers is None else "number", f"Your own column {name}."))
-    return Kept(columns, cells, [name for name in filled if name not in (*asked, *_ALWAYS_THERE)])
+            if numbers is None and (stray := _stray_cell(texts.values())):
+                as_text[column] = f"{stray!r} is not a plain number"
+    return Kept(columns, cells, [name for name in filled if name not in (*asked, *_ALWAYS_THERE)], as_text)
 
 
 def _asked(keep: str | Iterable[str], filled: Sequence[str]) -> list[str]:
@@ -57,10 +61,21 @@ def _asked(keep: str | Iterable[str], filled: Sequence[str]) -> list[str]:
 
 def _as_numbers(texts: dict[str, str]) -> dict[str, float] | None:
     """None unless every cell is a number or says that it is empty. As text, a negative one would get an apostrophe."""
-    if any(map(_CODE.fullmatch, texts.values())):
-        return None
+    numbers = {case: _number(text) for case, text in texts.items() if not is_blank(text)}
+    plain = {case: number for case, number in numbers.items() if number is not None}
+    return plain if len(plain) == len(numbers) else None
+
+
+def _stray_cell(texts: Iterable[str]) -> str | None:
+    """The first that keeps a column of numbers from loading as such."""
+    filled = [text for text in texts if not is_blank(text)]
+    others = [text for text in filled if _number(text) is None]
+    return others[0] if 0 < len(others) < len(filled) else None
+
+
+def _number(text: str) -> float | None:
     try:
-        numbers = {case: parse_number(text, "The cell") for case, text in texts.items() if not is_blank(text)}
+        number = None if _CODE.fullmatch(text) else parse_number(text, "The cell")
     except RefusedInput:
         return None
-    return {case: int(number) if number.is_integer() else number for case, number in numbers.items()}
+    return int(number) if number is not None and number.is_integer() else number

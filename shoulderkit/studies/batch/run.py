@@ -43,6 +43,7 @@ class Outcome:
     key: Path | None  # with `codes`
     columns: list[str]  # of results.csv, in its order; a row has no entry for a value that is absent
     left_out: list[str]  # the columns of the table of cases that results.csv does not copy
+    as_text: dict[str, str]  # the kept columns that mix numbers with other cells, each with the first such cell
     methods: str  # a paragraph for a paper
 
 
@@ -113,7 +114,8 @@ def batch(
     columns = [column.column for column in publisher.columns(rows)]
     left_out = [] if cases.is_dir() else kept.left_out
     cells = [in_order(row.cells(), columns) for row in rows]
-    return Outcome(cells, [job.name for job in todo], key if codes else None, columns, left_out, cohort_methods(done))
+    worked_on = [job.name for job in todo]
+    return Outcome(cells, worked_on, key if codes else None, columns, left_out, kept.as_text, cohort_methods(done))
 
 
 def _check_places(cases: Path, out: Path, key: Path | None, tasks: Sequence[str]) -> None:
