@@ -85,7 +85,7 @@ _ROWS = (
             Option("plan", "JSON", "a plan.json to repeat, as it is or edited"),
             Option("catalogue", "JSON", "your site's own parts, in addition to ours"),
         ),
-        predicts_with=("bones",),
+        predicts_with=("bones", "deltoid"),
         needs_scan=False,
         only_with="implant",
     ),

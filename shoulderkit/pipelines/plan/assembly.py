@@ -16,7 +16,7 @@ from shoulderkit.pipelines.plan.fields import FAR_MM, Field
 from shoulderkit.pipelines.plan.fixation import Purchase, Rod
 from shoulderkit.pipelines.plan.frames import matrix_of
 from shoulderkit.pipelines.plan.humeral import HumeralComponent, place_humeral
-from shoulderkit.pipelines.plan.motion import Sweep, sweep_all
+from shoulderkit.pipelines.plan.motion import Sweep, is_free, sweep_all
 from shoulderkit.pipelines.plan.offsets import deltoid_insertion, wrapped_path
 from shoulderkit.pipelines.plan.plans import Plan
 from shoulderkit.pipelines.plan.reasons import required
@@ -72,9 +72,9 @@ class Assembly:
     def humeral(self) -> HumeralComponent:
         """In the arm's frame."""
         arm = required(self.site.arm)
-        if self.plan.humerus is None:
+        if (plan := self.plan).humerus is None:
             raise Unmeasurable("the plan has no humeral component")
-        return place_humeral(arm, self.plan, self.catalogue)
+        return place_humeral(arm, plan.parts, plan.humerus, plan.remove_osteophytes, self.catalogue)
 
     @cached_property
     def centre(self) -> np.ndarray:
@@ -97,10 +97,16 @@ class Assembly:
         required(self.site.arm).require_whole()
         return sweep_all(self._obstacle(), self.arm_points, self.centre)
 
+    @property
+    def hangs_free(self) -> bool:
+        return is_free(self._obstacle(), self.arm_points, self.centre)
+
     def sweep(self, name: str) -> Sweep:
         sweeps = self.sweeps
         if name != "adduction":  # any other may end on the acromion
             required(self.site.acromial_edge)
+        if name not in ("abduction", "adduction") and sweeps[name].angle <= 0:
+            raise Unmeasurable("the arm already meets the scapula where this motion starts")
         return sweeps[name]
 
     @cached_property

@@ -1,6 +1,5 @@
 """The automatic plan of either kind."""
 
-from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
@@ -19,6 +18,7 @@ from shoulderkit.pipelines.plan.rules import MOST_FILLING, RULES
 from shoulderkit.pipelines.plan.site import Site
 
 _REVERSE_RETROVERSION = 20.0
+_TO_CALCAR_MM, _HEADS_TRIED = 2.0, 12
 _CANAL_TO_SHAFT = 0.6  # the usual share, where there is no CT to show the canal
 
 
@@ -28,21 +28,28 @@ def automatic_plan(site: Site, implant: str, catalogue: Catalogue) -> Assembly:
 
 
 def _anatomic(site: Site, catalogue: Catalogue) -> Assembly:
-    head = stem = pose = None
-    with suppress(Unmeasurable):
-        head, stem, pose = _head_and_stem(required(site.arm), catalogue)
-    parts, glenoid_pose = place_glenoid(site, catalogue, head)
-    return Assembly(
-        site, Plan(site.side, "anatomic", replace(parts, head=head, stem=stem), glenoid_pose, pose), catalogue
-    )
+    """Of the heads that fit best, the first with which the arm hangs free: a bare calcar may meet the glenoid."""
+    try:
+        first, *others = _heads(required(site.arm), catalogue)
+    except Unmeasurable:
+        return Assembly(site, Plan(site.side, "anatomic", *place_glenoid(site, catalogue, None)), catalogue)
+    parts, glenoid_pose = place_glenoid(site, catalogue, first[0])
+    assert parts.glenoid
+    rule, face_radius = RULES["anatomic"]["radial_mismatch"], parts.glenoid.face_radius
+    plans = [
+        Plan(site.side, "anatomic", replace(parts, head=head, stem=stem), glenoid_pose, pose)
+        for head, stem, pose in (first, *(other for other in others if rule.allows(face_radius - other[0].radius)))
+    ]
+    assemblies = [Assembly(site, plan, catalogue) for plan in plans]
+    return next((assembly for assembly in assemblies if assembly.hangs_free), assemblies[0])
 
 
-def _head_and_stem(arm: Arm, catalogue: Catalogue) -> tuple[Head, Stem, HumeralPose]:
-    """On a stem where that can bring the head to its place; else stemless."""
+def _heads(arm: Arm, catalogue: Catalogue) -> list[tuple[Head, Stem, HumeralPose]]:
+    """Those that break the fewest rules, the best fit first. Each is on a stem if that can bring it to its place."""
     rules, middle = RULES["anatomic"], HumeralPose(0.0, round(arm.head_retroversion, 1), 0.0, 0.0)
     cut = cut_humerus(arm, None, middle.retroversion, middle.cut_depth, True)
     native = cut.frame.local(np.zeros(3))
-    poses = [_moved(middle, share * native[:2]) for share in (0, 0.5, 1)]
+    places = [share * native[:2] for share in (0, 0.5, 1)] + [np.array([0, -_TO_CALCAR_MM])]
 
     def rank(head: Head, pose: HumeralPose) -> tuple[int, float]:
         shift = float(lengths(native - [pose.anterior, pose.superior, head.height - head.radius]))
@@ -50,8 +57,10 @@ def _head_and_stem(arm: Arm, catalogue: Catalogue) -> tuple[Head, Stem, HumeralP
         faults = sum(not rules[name].allows(value) for name, value in numbers.items())
         return faults, abs(head.diameter - cut.room(middle)) + abs(head.height - arm.head_radius - native[2]) + shift
 
-    head, pose = min(product(catalogue.automatic("head", "anatomic"), poses), key=lambda choice: rank(*choice))
-    return head, _stem(arm, cut, pose, catalogue, "anatomic"), pose
+    choices = product(catalogue.automatic("head", "anatomic"), [_moved(middle, place) for place in places])
+    ranks = {choice: rank(*choice) for choice in choices}
+    best = [choice for choice in sorted(ranks, key=ranks.__getitem__) if ranks[choice][0] == min(ranks.values())[0]]
+    return [(head, _stem(arm, cut, pose, catalogue, "anatomic"), pose) for head, pose in best[:_HEADS_TRIED]]
 
 
 def _reverse(site: Site, catalogue: Catalogue) -> Assembly:

@@ -66,6 +66,7 @@ HUMERAL_NUMBERS = _grouped(
     "Humeral component",
     cut_inclination=Definition("Neck-shaft angle of the cut", "deg", "its normal to the shaft"),
     cut_retroversion=Definition("Version of the cut", "deg", "to the epicondylar axis", directions=_VERSION[::-1]),
+    resected_height=Definition("Resected head", "mm", "its thickness, square to the cut"),
     head_overhang=Definition("Head overhang", "mm", "greatest, beyond the cut"),
     head_center_shift=Definition("Head centre shift", "mm", "from the centre of the native head's sphere"),
     head_eccentricity=Definition("Head eccentricity", "mm", "from the stem's taper, within the cut"),
@@ -169,7 +170,7 @@ def names_of(implant: str) -> list[str]:
 
 
 def _of_both(*names: str) -> tuple[str, ...]:
-    return (*names, *(f"{implant}_{name}" for implant in IMPLANTS for name in names if name in names_of(implant)))
+    return (*names, *(f"{implant}_{name}" for name in names for implant in IMPLANTS if name in names_of(implant)))
 
 
 def _flags_of(implant: str) -> dict[str, FlagType]:

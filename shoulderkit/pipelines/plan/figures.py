@@ -65,7 +65,7 @@ def _seating(outcome: Outcome) -> Construction:
     )
 
 
-def _section_planes(outcome: Outcome) -> dict[str, Frame]:
+def section_planes(outcome: Outcome) -> dict[str, Frame]:
     """Each at the middle of its view, with z the way that it looks and y up. They face as a radiologist's do."""
     frame = outcome.frame
     forwards, up, lateral = frame.axes
@@ -76,13 +76,13 @@ def _section_planes(outcome: Outcome) -> dict[str, Frame]:
 
 def _sections(outcome: Outcome) -> dict[str, Construction]:
     explained = {
-        "axial": ("implant_version", "guide_wire_length"),
+        "axial": ("glenoid_parts", "implant_version", "guide_wire_length"),
         "coronal": ("implant_inclination", "implant_rsa_angle", "inferior_rim_offset", "inferior_overhang"),
         "sagittal": ("perforation", "screw_lengths", *words.FIXATION_NUMBERS),
     }
     titles = {"axial": "axial, along its axis", "coronal": "coronal, along its axis", "sagittal": "across its fixation"}
     pictures, wire = {}, outcome.guide_wire
-    for name, plane in _section_planes(outcome).items():
+    for name, plane in section_planes(outcome).items():
         lines = _outlines(outcome.surfaces, plane)
         if wire and name != "sagittal":
             lines.append(Line("", wire.at(np.array([-_WIRE_MM, wire.length])), _RED, dashed=True))

@@ -107,6 +107,7 @@ def _humerus(a: Assembly) -> Measures:
     measures: Measures = {
         "cut_inclination": lambda: np.degrees(np.arccos(-humeral.seat.axes[2, 1])),
         "cut_retroversion": lambda: pose.retroversion,
+        "resected_height": lambda: humeral.cut.frame.local(arm.trimmed.points)[:, 2].max(),
     }
     if (head := parts.head) and (glenoid := parts.glenoid):
         measures |= {
@@ -167,8 +168,7 @@ def _motion(a: Assembly) -> Measures:
 
 def _grade(a: Assembly, shoulder: Shoulder) -> None:
     def names(roles: Iterable[str]) -> Grade:
-        parts = (getattr(a.plan.parts, role) for role in roles if role != "screws")
-        return Grade("; ".join(part.name for part in parts if part), "geometry")
+        return Grade("; ".join(a.plan.part_names(role for role in roles if role != "screws")), "geometry")
 
     shoulder.grades["glenoid_parts"] = names(GLENOID_ROLES[a.plan.implant])
     try:

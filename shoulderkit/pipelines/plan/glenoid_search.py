@@ -124,7 +124,7 @@ def _glenoids(survey: _Survey, catalogue: Catalogue, head: Head | None) -> Itera
     direction, height = survey.low_side(plates[0], np.zeros(2), 180), np.ptp(survey.rim[:, 1])
     places = [place for place in map(np.array, product(_SHIFTS_MM, _SHIFTS_MM[:3])) if lengths(place) <= 4]
     for plate, augment in product(plates, _augments(catalogue, "anatomic")):
-        component = Component(plate, augment, direction if augment else 0.0)
+        component = Component(plate, augment, direction)
         mismatched = head is not None and _breaks(rules["radial_mismatch"], plate.face_radius - head.radius)
         misfit = max(_LEAST_COVER * height - plate.height, survey.beyond_rim(plate, np.zeros(2))) // _MISFIT_MM
         for place in places:
@@ -149,16 +149,19 @@ def _baseplates(survey: _Survey, catalogue: Catalogue) -> Iterator[_Candidate]:
     wanted = _USUAL_SPHERE_MM if isinstance(site.arm, str) else _SPHERE_TO_HEAD * 2 * site.arm.head_radius
     spheres, posts, screws = (catalogue.automatic(role, "reverse") for role in ("glenosphere", "post", "screws"))
     wanted = min((sphere.diameter for sphere in spheres), key=lambda diameter: abs(diameter - wanted))
-    for plate, lift in product(catalogue.automatic("baseplate", "reverse"), _LIFTS_MM):
+    plates, width = catalogue.automatic("baseplate", "reverse"), np.ptp(survey.rim[:, 0])
+    sizes = [plate.diameter for plate in plates]
+    suited = max((size for size in sizes if size <= width), default=min(sizes))
+    for plate, lift in product(plates, _LIFTS_MM):
         height = lowest + plate.diameter / 2 + lift
         beside = survey.rim[np.abs(survey.rim[:, 1] - height) < plate.diameter / 4, 0]
         middle = np.array([(beside.min(initial=0) + beside.max(initial=0)) / 2, height])
         overhangs, misfit, sphere = _glenosphere(spheres, plate, lift, wanted)
-        direction, excess = survey.low_side(plate, middle, 15), survey.beyond_rim(plate, middle) // _MISFIT_MM
+        direction, excess = survey.low_side(plate, middle, 15), abs(plate.diameter - suited) // _MISFIT_MM
         for augment, shift, share in product(
             _augments(catalogue, "reverse"), _SHIFTS_MM[:3], (rules["seating"].low, 65, LEAST_REVERSE_SEATING)
         ):
-            component = Component(plate, augment, direction if augment else 0.0)
+            component = Component(plate, augment, direction)
             origin, cost, depth = survey.seated(component, middle + [shift, 0], share)
             faults = _SLIGHT * (overhangs + _breaks(rules["seating"], share))
             faults += _DEEP * _breaks(rules["reaming_depth"], depth + _CLEARANCE_MM)

@@ -21,7 +21,7 @@ from shoulderkit.pipelines.plan.arm import Arm
 from shoulderkit.pipelines.plan.catalogue import Catalogue
 from shoulderkit.pipelines.plan.frames import UNTURNED, matrix_of
 from shoulderkit.pipelines.plan.parts import Parts, Stem
-from shoulderkit.pipelines.plan.plans import HumeralPose, Plan
+from shoulderkit.pipelines.plan.plans import HumeralPose
 
 _PIXEL_MM, _REACH_MM = 0.5, 45.0
 _LEAST_WIDTH_MM = 15.0
@@ -56,12 +56,6 @@ class HumeralComponent:
     protrusion: float  # of the stem from the bone
 
 
-def cut_for(arm: Arm, plan: Plan) -> Cut:
-    assert plan.humerus
-    angle = plan.parts.tray.cut_angle if plan.parts.tray else None
-    return cut_humerus(arm, angle, plan.humerus.retroversion, plan.humerus.cut_depth, plan.remove_osteophytes)
-
-
 @lru_cache(maxsize=8)
 def cut_humerus(arm: Arm, angle: float | None, retroversion: float, depth: float, trimmed: bool) -> Cut:
     """Along the anatomic neck or, at a tray's `angle`, through the top of it."""
@@ -82,9 +76,10 @@ def cut_humerus(arm: Arm, angle: float | None, retroversion: float, depth: float
     return Cut(frame, remainder, np.vstack([points[points @ normal < level], edge]), outline - middle, entry)
 
 
-def place_humeral(arm: Arm, plan: Plan, catalogue: Catalogue) -> HumeralComponent:
-    parts, cut, pose = plan.parts, cut_for(arm, plan), plan.humerus
-    assert pose and parts.stem
+@lru_cache(maxsize=4)  # it stays as it is while the glenoid component is moved
+def place_humeral(arm: Arm, parts: Parts, pose: HumeralPose, trimmed: bool, catalogue: Catalogue) -> HumeralComponent:
+    assert parts.stem
+    cut = cut_humerus(arm, parts.tray.cut_angle if parts.tray else None, pose.retroversion, pose.cut_depth, trimmed)
     place = np.array([pose.anterior, pose.superior + (parts.tray.lateral_offset if parts.tray else 0), 0])
     seat = Frame(cut.frame.world(place), cut.frame.axes)
     bearing, centre, radius = _bearing(parts, catalogue)

@@ -18,7 +18,7 @@ from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.plan import definitions as words
 from shoulderkit.pipelines.plan.basis import basis_of, require_same_scan
 from shoulderkit.pipelines.plan.catalogue import load_catalogue
-from shoulderkit.pipelines.plan.cuff import NO_MUSCLES, measure_cuffs
+from shoulderkit.pipelines.plan.cuff import NO_MUSCLES, measure_cuff
 from shoulderkit.pipelines.plan.editing import evaluate, keep_sites
 from shoulderkit.pipelines.plan.findings import combine
 from shoulderkit.pipelines.plan.parts import IMPLANTS
@@ -45,10 +45,12 @@ def plan_scan(
     landmarks: Mapping[str, Mapping[str, ArrayLike]] | None = None,
     walch: Mapping[str, str] | None = None,
     meshes: Mapping[str, Surface] | None = None,
+    outline_cuff: bool | None = None,
 ) -> PlanResult:
     """Plan each shoulder with that kind of `implant` or, by default, with both. The rest is as for `stage_scan`.
 
-    Any of `plans` stands in for the automatic plan of its side and kind.
+    Any of `plans` stands in for the automatic plan of its side and kind. `outline_cuff` predicts the muscles that the
+    mask lacks; by default, that is done where the bones are predicted too.
     """
     if implant not in (None, *IMPLANTS):
         raise RefusedInput(f"The implant is {' or '.join(IMPLANTS)}.")
@@ -57,9 +59,14 @@ def plan_scan(
         require_same_scan(plan, scan.fingerprint if scan else None)
     if landmarks is None:
         landmarks = {plan.side: plan.basis.landmarks for plan in plans}
-    staged, joints = measure_joints(scan, mask, options, portion(progress, 0, 0.8), landmarks, walch, meshes)
+    staged, joints = measure_joints(scan, mask, options, portion(progress, 0, 0.5), landmarks, walch, meshes)
+    if outline_cuff is None:
+        outline_cuff = not (meshes or isinstance(mask, Segmentation))
+    cuff = measure_cuff(staged, options, outline_cuff, portion(progress, 0.5, 0.8))
     progress(0.8, "Planning")
-    result = _before_planning(staged, measure_cuffs(scan, Prediction.of(mask).segmentation if mask else None, options))
+    result = _before_planning(staged, cuff if isinstance(cuff, str) else cuff.shoulders)
+    if outline_cuff and isinstance(cuff, Result):
+        result.segmentation = cuff.segmentation
     stored = {(plan.side, plan.implant): plan for plan in plans}
     result.implants, result.manual_files = (implant,) if implant else IMPLANTS, [PLAN_FILE] if plans else []
 

@@ -19,7 +19,7 @@ MOTIONS = {  # the axis in the arm's neutral frame, and the abduction that it st
     "external_rotation": ((0, -1, 0), 10),
 }
 _AT_ONCE = 15
-_MOST_DEFICIT = 60
+_MOST_DEFICIT, _SPARE = 60, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,11 @@ def sweep_all(obstacle: Field, points: np.ndarray, centre: np.ndarray) -> dict[s
     lifted = next(free, 0)
     starts = {"abduction": lifted, "adduction": -lifted}
     return {name: _sweep(obstacle, arm, centre, name, starts.get(name, 0)) for name in MOTIONS}
+
+
+def is_free(obstacle: Field, points: np.ndarray, centre: np.ndarray) -> bool:
+    """In neutral, and a few degrees of adduction beyond it."""
+    return bool(_gaps(obstacle, (points - centre).astype(np.float32), centre, "adduction", [0, _SPARE]).min() > 0)
 
 
 def _sweep(obstacle: Field, arm: np.ndarray, centre: np.ndarray, name: str, start: int) -> Sweep:

@@ -16,7 +16,7 @@ from shoulderkit.pipelines.plan.findings import describe
 from shoulderkit.pipelines.plan.fixation import Rod
 from shoulderkit.pipelines.plan.frames import matrix_of, to_world
 from shoulderkit.pipelines.plan.motion import MOTIONS, Sweep
-from shoulderkit.pipelines.plan.plans import Plan
+from shoulderkit.pipelines.plan.plans import Basis, Plan
 from shoulderkit.pipelines.plan.reasons import required
 from shoulderkit.pipelines.plan.seating import CONTACT_MM, DEEPEST_GAP_MM, relief
 from shoulderkit.result import Patch, Scale, Shoulder
@@ -42,6 +42,7 @@ class ArmOutcome:
 @dataclass(frozen=True, eq=False)
 class Outcome:
     plan: Plan
+    basis: Basis  # of the bones as they are now
     shoulder: Shoulder
     scapular_frame: Frame
     frame: Frame  # of the glenoid component
@@ -61,6 +62,7 @@ class Outcome:
             arm = _arm(assembly, with_motion)
         return cls(
             assembly.plan,
+            assembly.site.basis,
             describe(assembly, with_motion),
             scapular,
             to_world(assembly.frame, scapular),

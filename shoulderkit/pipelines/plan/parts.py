@@ -206,12 +206,12 @@ GLENOID_ROLES = {
 HUMERAL_ROLES = {"anatomic": ("head", "stem"), "reverse": ("tray", "cup", "stem")}
 IMPLANTS = tuple(GLENOID_ROLES)
 COLOURS: dict[str, Colour] = {
-    "glenoid": (120, 205, 225),
-    "baseplate": (150, 120, 220),
+    "glenoid": (70, 205, 160),
+    "baseplate": (190, 120, 235),
     "screws": (240, 170, 60),
-    "glenosphere": (150, 165, 185),
-    "head": (150, 165, 185),
-    "cup": (120, 205, 225),
-    "stem": (150, 120, 220),
+    "glenosphere": (125, 165, 235),
+    "head": (125, 165, 235),
+    "cup": (70, 205, 160),
+    "stem": (190, 120, 235),
     "humerus": (226, 216, 196),
 }

@@ -20,6 +20,10 @@ from shoulderkit.structures import SIDES
 
 PLAN_FILE = "plan.json"
 MOST_SEAT_OFFSET = 12.0
+_BEARINGS = (
+    *("posterior", "posterosuperior", "superior", "anterosuperior"),
+    *("anterior", "anteroinferior", "inferior", "posteroinferior"),
+)
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,12 @@ class Plan(Checked, Extensible):
     @property
     def roles(self) -> tuple[str, ...]:
         return GLENOID_ROLES[self.implant] + (HUMERAL_ROLES[self.implant] if self.humerus else ())
+
+    def part_names(self, roles: Iterable[str]) -> list[str]:
+        """An augment's says where on the glenoid its thick side lies."""
+        bearing = self.glenoid.augment_direction - self.glenoid.roll
+        thick_side = {"augment": f", {_BEARINGS[round(bearing / 45) % len(_BEARINGS)]}"}
+        return [part.name + thick_side.get(role, "") for role in roles if (part := getattr(self.parts, role))]
 
     def with_parts(self, **parts: Any) -> Plan:
         return replace(self, parts=replace(self.parts, **parts))
