@@ -1,13 +1,13 @@
-"""Keeping a scan's corrected masks and landmarks on disk, and bringing them back."""
+"""Keeping a scan's corrected masks, landmarks and choices on disk, and bringing them back."""
 
 import shutil
 from collections.abc import Hashable
 from typing import Any
 
-from shoulderkit.viewer.scene import earlier_versions, landmarks, masks, nodes, results
+from shoulderkit.viewer.scene import choices, earlier_versions, landmarks, masks, nodes, results
 from shoulderkit.viewer.scene.nodes import Node
 from shoulderkit.viewer.session import Session
-from shoulderkit.worker.messages import Autosave
+from shoulderkit.worker.messages import Autosave, ManualInputs
 from shoulderkit.worker.steps import Steps
 
 
@@ -59,7 +59,8 @@ def restore(session: Session, volume: Node, modality: str, autosave: Autosave) -
     node = masks.write(volume, current)
     nodes.set_data(node, masks.RUN, run)
     earlier_versions.add_origins(volume)
-    landmarks.add_manual_inputs(volume, manual)
+    landmarks.add_manual_inputs(volume, {key: entry for key, entry in manual.items() if "choices" not in entry})
+    choices.add_manual_inputs(volume, {key: entry for key, entry in manual.items() if "choices" in entry})
     session.tokens[node.GetID()] = autosave.folder.name.rpartition("-")[2]
     start_from(session, volume)
     results.forget(volume)
@@ -70,7 +71,11 @@ def discard(autosave: Autosave) -> None:
 
 
 def _revision(volume: Node) -> Hashable:
-    return masks.revision(volume), masks.revision(volume, masks.ORIGINAL), repr(landmarks.manual_inputs(volume))
+    return masks.revision(volume), masks.revision(volume, masks.ORIGINAL), repr(_manual_inputs(volume))
+
+
+def _manual_inputs(volume: Node) -> ManualInputs:
+    return landmarks.manual_inputs(volume) | choices.manual_inputs(volume)
 
 
 def _arguments(session: Session, volume: Node, modality: str) -> dict[str, Any]:
@@ -80,5 +85,5 @@ def _arguments(session: Session, volume: Node, modality: str) -> dict[str, Any]:
         "token": session.tokens[node.GetID() if node else ""],
         "modality": modality,
         "drawn": masks.read(volume),
-        "manual": landmarks.manual_inputs(volume),
+        "manual": _manual_inputs(volume),
     }

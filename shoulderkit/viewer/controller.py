@@ -16,7 +16,6 @@ from shoulderkit.result import Result
 from shoulderkit.viewer import application, autosaves, views
 from shoulderkit.viewer.application import Runner
 from shoulderkit.viewer.scene import dicom_source, landmarks, masks, nodes, patients, results, volumes
-from shoulderkit.viewer.scene.landmark_history import LandmarkHistory
 from shoulderkit.viewer.scene.nodes import Node
 from shoulderkit.viewer.scene.watch import Watch
 from shoulderkit.viewer.widgets import chooser, controls
@@ -51,7 +50,7 @@ class Controller:
         self.look_when_measured = False  # whether the next result points the views
         self.result: Result | None = None
         self._volume: Node | None = None
-        self.history = LandmarkHistory(None, workflow.task)
+        self.history = workflow.history(None)
         self._backgrounds: list[Node] = []  # of the slice views, as last seen
         self._watch = Watch(workflow.task, display.changed)
         self._settle = qt.QTimer()
@@ -131,7 +130,7 @@ class Controller:
         self.activity.offer.clear()
         if interrupts and not self.session.scene.IsClosing():
             self.activity.offer.show(_("The work on the earlier scan was stopped before its end."), "news")
-        self.history = LandmarkHistory(volume, self.workflow.task)
+        self.history = self.workflow.history(volume)
         self._display.forget_scan()
         self._watch.follow(volume)
 

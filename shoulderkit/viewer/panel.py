@@ -56,6 +56,9 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def show_content(self, content: dict[str, Any] | None) -> None:
         """For a module's own widgets: the content of result.json, or the side in view, has changed."""
 
+    def show_numbers(self, content: dict[str, Any] | None, is_current: bool) -> None:
+        self.numbers.show(content, is_current)
+
     def explained_by(self, row: Row) -> str:
         """The measurement whose construction is shown when a row is clicked."""
         return row.name
@@ -300,9 +303,10 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.export.update(may_analyze=self.worklist.labelling is None)
         self.ui.resultsSection.visible = content is not None
         self.ui.correctionSection.visible = segmentation is not None
-        self.numbers.show(content, is_current=not (busy or controller.refreshing.running))
+        self.show_numbers(content, is_current=not (busy or controller.refreshing.running))
         constructions = controller.result.constructions if controller.result and content else {}
-        self.pictures.offer(self.numbers.sides, constructions, nodes.get_data(patient, patients.SIDE_IN_VIEW))
+        sides = list(content["shoulders"]) if content else []
+        self.pictures.offer(sides, constructions, nodes.get_data(patient, patients.SIDE_IN_VIEW))
         self._update_origins(volume, content)
         self.show_content(content)
         self.worklist.update()

@@ -211,9 +211,11 @@ def _centre(view: Node, point: Any, width: float) -> None:
 
 def _look(centre: np.ndarray, along: np.ndarray, up: np.ndarray, width: float) -> None:
     layout = slicer.app.layoutManager()
-    if not layout or not layout.threeDViewCount:
-        return
-    widget = layout.threeDWidget(0).threeDView()
+    for number in range(layout.threeDViewCount if layout else 0):
+        _point_camera(layout.threeDWidget(number).threeDView(), centre, along, up, width)
+
+
+def _point_camera(widget: Any, centre: np.ndarray, along: np.ndarray, up: np.ndarray, width: float) -> None:
     view = widget.mrmlViewNode()
     with slicer.util.NodeModify(view):
         view.SetBoxVisible(False)

@@ -17,6 +17,7 @@ from shoulderkit.structures import Side, split_name
 from shoulderkit.studies.annotate.records import Landmarks
 from shoulderkit.viewer import autosaves
 from shoulderkit.viewer.scene import dicom_source, landmarks, masks, nodes, patients, results, shapes, volumes
+from shoulderkit.viewer.scene.landmark_history import LandmarkHistory
 from shoulderkit.viewer.scene.nodes import Node
 from shoulderkit.viewer.session import Session
 from shoulderkit.worker.messages import Drawn, is_among
@@ -76,6 +77,10 @@ class Workflow:
     def arguments(self, volume: Node) -> dict[str, Any]:
         """What else the pipeline takes from the scene."""
         return {}
+
+    def history(self, volume: Node | None) -> LandmarkHistory:
+        """Of what the module's Undo takes back."""
+        return LandmarkHistory(volume, self.task)
 
     def predicting(self, volume: Node, options: Options) -> dict[str, Any]:
         """The job that makes the task's structures. The masks that it is given stay as they are."""

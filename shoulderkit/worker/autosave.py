@@ -107,6 +107,8 @@ def _holds(present: _Corrections, stored: _Corrections) -> bool:
         gaps = [math.dist(point, held["points"].get(name, [math.inf] * 3)) for name, point in wanted["points"].items()]
         if max(gaps, default=0) > _SAME_MM or wanted["walch"] not in (None, held["walch"]):
             return False
+        if wanted.get("choices") not in (None, held.get("choices")):
+            return False
     confirmed = [name for name, segment in stored[0].segments.items() if segment.origin == "confirmed"]
     return not differ(present[0], stored[0]) and all(present[0].segments[n].origin == "confirmed" for n in confirmed)
 

@@ -54,7 +54,7 @@ def is_among(name: str, structures: Collection[str], side: str | None) -> bool:
 
 
 ManualInputs = dict[str, dict[str, Any]]
-"""By task and side, as "stage.right": the `points` that the user placed, by name, and their `walch` type."""
+"""By task and side, as "stage.right": the user's `points`, by name, and `walch` type; or else their `choices`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,10 +52,12 @@ class LandmarkHistory:
         self.note()
         if source:
             target.append(self._current)
-            places = source.pop()
-            for side, node in self._lists().items():
-                landmarks.restore(node, places.get(side, {}), TASKS[self._task].vocabulary.label)
+            self._restore(source.pop())
             self._current, self._masks = self._places(), masks.revision(self._volume)
+
+    def _restore(self, places: _Places) -> None:
+        for side, node in self._lists().items():
+            landmarks.restore(node, places.get(side, {}), TASKS[self._task].vocabulary.label)
 
     def _lists(self) -> dict[str, Node]:
         return landmarks.lists(self._volume, self._task) if self._volume else {}
