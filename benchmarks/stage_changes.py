@@ -22,6 +22,7 @@ from shoulderkit.anatomy.humerus import Humerus
 from shoulderkit.anatomy.rays import polar_directions
 from shoulderkit.anatomy.shoulder import Geometry
 from shoulderkit.anatomy.vectors import Frame, Unmeasurable
+from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.read import read_scan
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.surface_files import read_surface
@@ -50,12 +51,12 @@ def meshes(data: Path, split: str, bone: str) -> Iterator[tuple[Path, str]]:
 
 @cache
 def scans(data: Path, split: str) -> list:
-    paths = [
-        path
-        for path in sorted(data.glob(f"ct/{split}/*/ct.nii.gz"))
-        if "kbp" not in str(path) and "not_" not in str(path)
-    ]
-    return [measure_joints(read_scan(path), None, Options()) for path in paths]
+    measured = []
+    for path in sorted(data.glob(f"ct/{split}/*/ct.nii.gz")):
+        if not path.parent.name.startswith(("kbp", "not_")):
+            with suppress(RefusedInput):  # a scan that holds only a sliver of the scapula
+                measured.append(measure_joints(read_scan(path), None, Options()))
+    return measured
 
 
 def whole_humeri(data: Path, split: str) -> Iterator[Humerus]:
