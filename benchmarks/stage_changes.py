@@ -18,7 +18,7 @@ from stage_geometry import norms, table
 
 from shoulderkit.anatomy import grades, premorbid, thresholds
 from shoulderkit.anatomy.bone import Bone
-from shoulderkit.anatomy.humerus import Humerus
+from shoulderkit.anatomy.humerus import Humerus, side_by_groove
 from shoulderkit.anatomy.rays import polar_directions
 from shoulderkit.anatomy.shoulder import Geometry
 from shoulderkit.anatomy.vectors import Frame, Unmeasurable
@@ -33,6 +33,7 @@ from shoulderkit.pipelines.stage.measurements import MEASUREMENTS
 from shoulderkit.simulation.disease import Disease
 from shoulderkit.simulation.patient import Patient
 from shoulderkit.simulation.scanner import Protocol, acquire
+from shoulderkit.structures import other_side
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "Testing"))
 from altered_bones import filled, numbers, random_pose
@@ -95,16 +96,20 @@ def poses(data: Path, split: str) -> None:
     for arm in whole_humeri(data, split):
         before = alone(arm, arm.bone.solid)
         for column, size in enumerate((0, 1.0, 1.5)):
-            moved = {"humerus": arm.bone.solid.transformed(random_pose(column, mirrored=column != 1))}
-            result = stage_scan(None, filled(moved, size)) if size else stage_scan(None, meshes=moved)
-            sides.append((arm.side in result.shoulders) == (column == 1))
+            moved = arm.bone.solid.transformed(random_pose(column, mirrored=column != 1))
+            side = arm.side if column == 1 else other_side(arm.side)
+            named = {f"humerus_{side}": moved}
+            result = stage_scan(None, filled(named, size)) if size else stage_scan(None, meshes=named)
+            told = side_by_groove(Bone.of(result.surfaces[f"humerus_{side}"]))
+            sides.append(told and told == side)
             for name, value in before.items():
                 worst[name][column] = max(worst[name][column], abs(numbers(result).get(name, np.inf) - value))
     table(
         ["largest change", "turned and mirrored", "voxels of 1 mm", "of 1.5 mm"],
         ([f"`{n}`", *e] for n, e in worst.items()),
     )
-    print(f"The side, told from the humerus alone, was right {sum(sides)} times of {len(sides)}.\n")
+    right, untold, wrong = map(sides.count, (True, None, False))
+    print(f"The side, from the humerus alone: {right} right, {untold} untold and {wrong} wrong.\n")
 
 
 def people(data: Path, split: str) -> None:
