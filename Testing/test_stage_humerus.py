@@ -12,7 +12,7 @@ from shoulderkit.anatomy import grades
 from shoulderkit.anatomy.bone import Bone
 from shoulderkit.anatomy.humerus import Humerus
 from shoulderkit.anatomy.rim_loss import BoneLoss
-from shoulderkit.anatomy.vectors import across, lengths
+from shoulderkit.anatomy.vectors import across, lengths, ramp
 from shoulderkit.commands.demo import demo_scan
 from shoulderkit.demo_case import DEMO_TRUTH
 from shoulderkit.errors import RefusedInput
@@ -132,6 +132,15 @@ def test_erosion_is_measured_from_the_face_before_wear(scapula):
     assert worn["glenoid_version"] < healthy["glenoid_version"] - 8 and healthy["erosion_depth"] < 3
     assert worn["premorbid_version"] == pytest.approx(healthy["glenoid_version"], abs=3)
     assert worn["erosion_depth"] == pytest.approx(6, abs=1.5)
+
+
+def test_a_short_neck_is_not_taken_for_wear(scapula):
+    bone, face = scapula.healthy.scapula, scapula.healthy.glenoid().frame
+    local = face.local(bone.solid.vertices)
+    nearness = ramp(local[:, 2], -30, -8) * ramp(lengths(local[:, :2]), 32, 22)
+    short = replace(bone.solid, vertices=bone.solid.vertices - 4 * np.outer(nearness, face.axes[2]))
+    shoulder = stage_scan(None, meshes={"scapula_right": short}).shoulders["right"]
+    assert values(shoulder)["erosion_depth"] < 3 and "short neck" in shoulder.missing["glenoid_medialization"]
 
 
 def test_a_healthy_other_side_stands_in_for_what_is_lost(mask, arm, scapula):

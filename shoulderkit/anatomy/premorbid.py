@@ -27,6 +27,8 @@ _MEAN_TILT, _MEAN_RADIUS_MM, _MEAN_HALF_SIZE_MM = (-3.5, 6.0), 32.0, (12.5, 17.5
 _ROLL_MM = 2.0  # by which its rim falls away
 _EDGE_MM = 3.0  # nearer to the rim, a small shift of the outline would read as wear
 _PROUD_MM = 1.0
+_SHORTEST_NECK_MM = 5.0  # by which a healthy glenoid can lie behind the mean one that fits the rest of its scapula
+_TOUCHING = 10  # % of today's face
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +86,7 @@ def other_side_template(scapula: Bone, fit: Fit, glenoid: Glenoid) -> Template:
 def find_premorbid(scapula: Bone, fit: Fit, glenoid: Glenoid, template: Template) -> Premorbid:
     points = fit.frame.world(fit.size * _carried_face(scapula, fit, glenoid, template))
     face = _lifted(_as_glenoid(template.face, points, fit.frame), glenoid, template.face_errors)
-    return behind(face, glenoid, template.is_other_side)
+    return behind(face if template.is_other_side else _settled(face, glenoid), glenoid, template.is_other_side)
 
 
 def behind(face: Glenoid, glenoid: Glenoid, from_other_side: bool) -> Premorbid:
@@ -143,3 +145,9 @@ def _lifted(face: Glenoid, today: Glenoid, errors: tuple[float, float, float]) -
         proud = design * (depths + amounts @ design < 0) * (10 / (len(inner) * _PROUD_MM**2))
         amounts = np.linalg.solve(proud @ design.T + np.eye(3), -proud @ depths)
     return _as_glenoid(face, face.points + np.outer(amounts @ moves(face.points), face.frame.axes[2]), face.frame)
+
+
+def _settled(face: Glenoid, today: Glenoid) -> Glenoid:
+    """A short neck is no wear, so the face sinks until it rests on today's, or as far as a short neck explains."""
+    gap = np.percentile(_depths(face, today.points[today.inset > _EDGE_MM]), _TOUCHING)
+    return _as_glenoid(face, face.points - np.clip(gap, 0, _SHORTEST_NECK_MM) * face.frame.axes[2], face.frame)

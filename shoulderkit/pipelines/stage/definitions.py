@@ -125,7 +125,7 @@ GLENOID_FRAGMENT = FlagType(
 )
 FROM_SHAPE_MODEL = FlagType(
     "premorbid_from_model",
-    "the face before wear is predicted from the rest of the scapula, and validated on simulated wear only",
+    "the face before wear is predicted from the rest of the scapula; wear of the whole face may be up to 5 mm deeper",
     _BEFORE_WEAR,
     routine=True,
 )

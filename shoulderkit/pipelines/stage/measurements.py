@@ -63,7 +63,7 @@ _GLENOID = {
         "Erosion depth", "mm", "deepest, behind the predicted face before wear", FACE, smallest=limit.LEAST_EROSION
     ),
     "glenoid_medialization": _row(
-        "Medialisation", "mm", "of the face's centre, from the predicted one", PLANE, smallest=limit.LEAST_EROSION
+        "Medialisation", "mm", "of the face's centre, from the other side's", PLANE, smallest=limit.LEAST_EROSION
     ),
     "premorbid_version": _row("Version before wear", "deg", "of the predicted face", PLANE, directions=_VERSION),
     "premorbid_inclination": _row(

@@ -87,9 +87,14 @@ def _glenoid(g: Geometry) -> Values:
 
 
 def _before_wear(g: Geometry) -> Values:
+    def medialization() -> float:
+        if not g.premorbid().from_other_side:
+            raise Unmeasurable("only a healthy other side tells wear of the whole face from a short neck")
+        return max(g.rough_frame().local(g.premorbid().face.frame.origin)[2], 0)
+
     return {
         "erosion_depth": lambda: g.premorbid().deepest,
-        "glenoid_medialization": lambda: max(g.rough_frame().local(g.premorbid().face.frame.origin)[2], 0),
+        "glenoid_medialization": medialization,
         "premorbid_version": lambda: _version(g, g.premorbid().face),
         "premorbid_inclination": lambda: _inclination(g, g.premorbid().face),
     }
