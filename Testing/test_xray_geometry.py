@@ -3,7 +3,8 @@ import pytest
 from radiographs import WORKED, drawn_masks, placing, radiograph, values
 
 from shoulderkit.anatomy.vectors import degrees_between
-from shoulderkit.imaging.radiograph import to_pixels
+from shoulderkit.errors import RefusedInput
+from shoulderkit.imaging.radiograph import size_by_marker, to_lps, to_pixels
 from shoulderkit.imaging.segmentation import Segment, Segmentation
 from shoulderkit.pipelines.xray.angles import Joint, measure
 from shoulderkit.pipelines.xray.definitions import MAGNIFIED
@@ -37,6 +38,24 @@ def test_the_worked_example_in_any_pose(pose):
     assert {grade.value for grade in shoulder.grades.values()} == {"normal"}
     assert Joint.of({name: point * pose[2] for name, point in points.items()}).mirrored == pose[1]
     assert not shoulder.flags
+
+
+@pytest.mark.parametrize("pose", POSES)
+def test_the_ratio_to_the_head_needs_no_pixel_size(pose):
+    points = {name: placing(*pose)(point) for name, point in (WORKED | HEAD).items()}
+    shoulder = measure(points, 7 * np.array(pose[2]))
+    assert "acromiohumeral_distance" in shoulder.missing
+    assert shoulder.measurements["acromiohumeral_ratio"].value == pytest.approx(9.15 / 46.93, abs=0.001)
+    assert "one place" in measured(WORKED | HEAD | {"humeral_head_top": (26.5, 18)}).missing["acromiohumeral_ratio"]
+
+
+@pytest.mark.parametrize("pose", POSES)
+def test_a_marker_gives_the_pixels_width_whatever_the_header_says(pose):
+    picture = radiograph(np.zeros((400, 400)), 3 * np.array(pose[2]))
+    ends = to_lps(picture, np.array([placing(*pose)(point) for point in ((0, 0), (15, 20))]))
+    assert size_by_marker(picture, ends, 25) == pytest.approx(pose[2][0], rel=1e-3)
+    with pytest.raises(RefusedInput, match="too close"):
+        size_by_marker(picture, ends[[0, 0]], 25)
 
 
 @pytest.mark.parametrize("pose", POSES)

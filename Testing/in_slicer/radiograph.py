@@ -120,6 +120,25 @@ def check_side_and_pixel_size_belong_to_one_picture():
     assert "left" in panel.side.widget.currentText and "Plantedname" in panel.banner.patient.widget.currentText
 
 
+def check_two_clicks_on_a_marker_give_the_pixel_size():
+    panel = opened("plain.png")
+    assert table(panel)["Acromiohumeral distance"] == "–"
+    x, y = shoulder(panel)["landmarks"]["humeral_head_center"]
+    panel.ui.calibrate.click()
+    settle(panel)
+    panel.ui.markerSize.value = 35
+    for pixel, asked in (([x - 40, y + 20], "one of its edges"), ([x + 40, y + 80], "opposite")):
+        settle(panel)
+        assert asked in panel.prompt.text
+        screenshot("marker")
+        drag(at(panel, pixel))
+    succeed(panel)
+    screenshot("calibrated")
+    assert abs(panel.ui.pixelSize.value - 0.35) < 0.01 and not panel.ui.markerRow.visible
+    assert "mm" in table(panel)["Acromiohumeral distance"]
+    assert opened("inverted.dcm").ui.pixelSize.value == 0
+
+
 def check_the_numbers_follow_a_landmark_while_it_is_dragged():
     panel, seen = enter("RadiographAngles"), []
     before, start = angle(panel), shoulder(panel)["landmarks"]["acromion_lateral"]

@@ -17,6 +17,7 @@ Calibration = Literal["patient", "detector"]
 PIXEL_MM = (0.01, 5.0)
 MAX_PIXELS = 80_000_000
 _LEAST_SIDE = 64
+_LEAST_MARKER_PIXELS = 20  # so that a click a pixel off is an error of 5% at most
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,14 @@ def calibrated(radiograph: Radiograph, pixel_mm: float | None) -> Radiograph:
     width, height = pixel_size(radiograph)
     volume = flat_volume(radiograph.volume.array[0], (pixel_mm, pixel_mm * height / width))
     return replace(radiograph, volume=volume, calibration="patient")
+
+
+def size_by_marker(picture: Scan, ends: np.ndarray, millimetres: float) -> float:
+    """A pixel's width, from two LPS points that lie `millimetres` apart in the patient."""
+    pixels = float(np.linalg.norm(ends[0] - ends[1]) / pixel_size(picture)[0])
+    if pixels < _LEAST_MARKER_PIXELS:
+        raise RefusedInput("The two points are too close together to calibrate by; click the marker's opposite edges.")
+    return millimetres / pixels
 
 
 def to_lps(scan: Scan, points: np.ndarray) -> np.ndarray:

@@ -54,6 +54,10 @@ class Joint:
         """How far a landmark is lateral of the glenoid's inferior margin, and how far above it."""
         return np.array([self.lateral, self.up]) @ (self.points[name] - self.points["glenoid_inferior"])
 
+    @property
+    def head_radius(self) -> float:
+        return float(lengths(self.points["humeral_head_top"] - self.points["humeral_head_center"]))
+
     def nearest_on_undersurface(self) -> np.ndarray:
         """The point of the undersurface that is nearest to the top of the head."""
         start, end, top = (self.points[name] for name in REQUIRED_LANDMARKS["acromiohumeral_distance"][2:])
@@ -150,11 +154,18 @@ def _distance(joint: Joint) -> float:
     return float(lengths(gap))
 
 
+def _ratio(joint: Joint) -> float:
+    if not joint.head_radius:
+        raise Unmeasurable("the head's top and its centre are at one place")
+    return _distance(joint) / (2 * joint.head_radius)
+
+
 _MEASURES: dict[str, Callable[[Joint], float]] = {
     "critical_shoulder_angle": lambda joint: degrees_between(np.array([0, 1]), _edge(joint)),
     "lateral_acromial_angle": lambda joint: degrees_between(np.array([0, -1]), _slope(joint)),
     "acromion_index": _index,
     "acromiohumeral_distance": _distance,
+    "acromiohumeral_ratio": _ratio,
     "selcuk_lateral_angle": lambda joint: degrees_between(
         joint.points["acromion_lateral"] - joint.middle, joint.points["humeral_head_center"] - joint.middle
     ),

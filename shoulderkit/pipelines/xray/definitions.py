@@ -51,6 +51,12 @@ MEASUREMENTS = {
         normal_range=(6.2, 11.4),
         rests_on=(*_GLENOID, *_UNDERSURFACE, "humeral_head_top"),
     ),
+    "acromiohumeral_ratio": Definition(
+        "Acromiohumeral ratio",
+        "",
+        "that distance over the head's diameter, which needs no pixel size",
+        rests_on=(*_GLENOID, *_UNDERSURFACE, "humeral_head_top", "humeral_head_center"),
+    ),
     "selcuk_lateral_angle": Definition(
         "Selçuk's lateral angle",
         "deg",

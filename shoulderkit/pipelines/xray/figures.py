@@ -86,9 +86,15 @@ def _distance(joint: Joint) -> list[_Stroke]:
     ]
 
 
+def _ratio(joint: Joint) -> list[_Stroke]:
+    top, centre = joint.points["humeral_head_top"], joint.points["humeral_head_center"]
+    return [("Head's diameter", [top, 2 * centre - top], _YELLOW, True), *_distance(joint)]
+
+
 _DRAWINGS: dict[str, Callable[[Joint], list[_Stroke]]] = {
     "critical_shoulder_angle": _critical_angle,
     "lateral_acromial_angle": _acromial_angle,
     "acromion_index": _index,
     "acromiohumeral_distance": _distance,
+    "acromiohumeral_ratio": _ratio,
 }

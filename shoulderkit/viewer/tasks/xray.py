@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.imaging.radiograph import STRUCTURES, Radiograph, pixel_size, to_lps, to_pixels
+from shoulderkit.imaging.radiograph import STRUCTURES, Radiograph, pixel_size, size_by_marker, to_lps, to_pixels
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segment, Segmentation
 from shoulderkit.imaging.volume import Volume
@@ -78,6 +78,10 @@ class Radiographs(Workflow):
     def set_pixel_size(self, volume: Node, millimetres: float | None) -> None:
         """A pixel's width in the patient; None leaves it to the header."""
         nodes.set_data(volume, "PixelSize", millimetres)
+
+    def calibrate(self, volume: Node, ends: np.ndarray, millimetres: float) -> None:
+        """By two LPS points on the picture that lie `millimetres` apart in the patient."""
+        self.set_pixel_size(volume, size_by_marker(_as_shown(volume), ends, millimetres))
 
     def point_list(self, volume: Node) -> Node:
         return landmarks.point_list(volume, self.task, "")

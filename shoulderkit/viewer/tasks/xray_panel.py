@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from slicer.i18n import tr as _
 
+from shoulderkit.errors import RefusedInput
 from shoulderkit.pipelines.xray.definitions import LANDMARKS, VOCABULARY
 from shoulderkit.result import Construction, Line, Shoulder
 from shoulderkit.viewer import layouts, views
@@ -14,12 +15,19 @@ from shoulderkit.viewer.panel import ShoulderPanel
 from shoulderkit.viewer.scene import landmarks, masks, nodes, patients, shapes
 from shoulderkit.viewer.scene.nodes import Node
 from shoulderkit.viewer.tasks.xray import Radiographs
+from shoulderkit.viewer.tasks.xray_marker import Marker
 from shoulderkit.viewer.widgets import parts
 from shoulderkit.viewer.widgets.notice import Notice
 from shoulderkit.viewer.widgets.pointer import Pointer
 from shoulderkit.worker.steps import Steps, finish
 
-_SHORT = {"critical_shoulder_angle": "CSA", "lateral_acromial_angle": "LAA", "acromion_index": "AI"}
+_SHORT = {
+    "critical_shoulder_angle": "CSA",
+    "lateral_acromial_angle": "LAA",
+    "acromion_index": "AI",
+    "acromiohumeral_distance": "AHD",
+    "acromiohumeral_ratio": "AHD/head",
+}
 _WHERE = {
     "glenoid_superior": "the superior margin of the glenoid",
     "glenoid_inferior": "the inferior margin of the glenoid",
@@ -51,6 +59,8 @@ class RadiographPanel(ShoulderPanel):
         self.side = parts.Choice(self._side_chosen, _("Which shoulder this picture shows, if its header does not say."))
         parts.fill(self.ui.side, self.side.widget)
         self.ui.pixelSize.connect("valueChanged(double)", self._size_chosen)
+        self._marker = Marker(self.ui, self.prompt, self._marker_measured)
+        self.ui.calibrate.connect("clicked()", lambda: self.controller.start(self._begin_calibrating()))
         self.ui.place.connect("clicked()", lambda: self.controller.start(self._begin_placing()))
         self.ui.resetLandmarks.connect("clicked()", self._reset_landmarks)
         self.ui.outlines.connect("toggled(bool)", lambda: self.draw(look=False))
@@ -72,7 +82,7 @@ class RadiographPanel(ShoulderPanel):
         if volume and facts.get("calibration"):
             size.specialValueText = f"{volume.GetSpacing()[0]:.3f} mm at the {facts['calibration']}"
         free = volume is not None and not self.controller.work.running
-        size.enabled = self.side.widget.enabled = free
+        size.enabled = self.ui.calibrate.enabled = self.side.widget.enabled = free
         points = landmarks.lists(volume, self.workflow.task).get("") if volume else None
         self.ui.place.enabled = free and not self._wanted and bool(self._unplaced())
         self.ui.place.text = _("Place the other landmarks") if self._placed() else _("Place landmarks by hand")
@@ -127,7 +137,7 @@ class RadiographPanel(ShoulderPanel):
         """Each line's value, and the names of the chosen construction's landmarks."""
         solid = {name: [line for line in lines if not line.dashed][-1] for name, lines in strokes.items()}
         texts = {name: VOCABULARY.spoken(name, **vars(shoulder.measurements[name])) for name in solid}
-        values = {f"{_SHORT.get(name, 'AHD')} {texts[name]}": line.points.mean(axis=0) for name, line in solid.items()}
+        values = {f"{_SHORT[name]} {texts[name]}": line.points.mean(axis=0) for name, line in solid.items()}
         dots = [line for line in chosen.lines if len(line.points) == 1] if chosen else []
         points = self.workflow.point_list(volume)
         landmarks.show_only(points, chosen, labelled=False)
@@ -158,6 +168,17 @@ class RadiographPanel(ShoulderPanel):
             self.workflow.set_pixel_size(self.volume, millimetres or None)
             self.changed()
 
+    def _begin_calibrating(self) -> Steps[None]:
+        yield from self._clear_the_way()
+        self._marker.start()
+
+    def _marker_measured(self, ends: np.ndarray, millimetres: float) -> None:
+        try:
+            self.workflow.calibrate(self.volume, ends, millimetres)
+        except RefusedInput as refusal:
+            self.prompt.show(str(refusal))
+        self.changed()
+
     def _reset_landmarks(self) -> None:
         self._stop_placing()
         self.controller.reset_landmarks()
@@ -172,7 +193,9 @@ class RadiographPanel(ShoulderPanel):
     def _unplaced(self) -> list[str]:
         return [name for name in LANDMARKS if name not in self._placed()]
 
-    def _begin_placing(self) -> Steps[None]:
+    def _clear_the_way(self) -> Steps[None]:
+        """For clicks on the picture."""
+        self._stop_placing()
         yield from self.controller.get_ready()
         self.workflow.allow_drawing(self.volume)
         # Slicer gives the next click to the newest point list, so none may be made while we ask.
@@ -181,6 +204,9 @@ class RadiographPanel(ShoulderPanel):
             shapes.show_words(self.volume, {})
         if self.correction:
             self.correction.editor.setActiveEffect(None)
+
+    def _begin_placing(self) -> Steps[None]:
+        yield from self._clear_the_way()
         self._wanted = self._unplaced()
         self._ask()
 
@@ -206,5 +232,5 @@ class RadiographPanel(ShoulderPanel):
     def _stop_placing(self) -> None:
         self._wanted = []
         self._pointer.stop()
-        self.prompt.clear()
+        self._marker.stop()
         self.changed()

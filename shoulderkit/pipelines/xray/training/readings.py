@@ -16,6 +16,7 @@ SHORT = {
     "lateral_acromial_angle": "laa",
     "acromion_index": "ai",
     "acromiohumeral_distance": "ahd",
+    "acromiohumeral_ratio": "ahr",
     "selcuk_lateral_angle": "selcuk",
 }
 
