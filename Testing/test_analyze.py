@@ -36,7 +36,7 @@ from shoulderkit.pipelines.bones import predict as bone_network
 from shoulderkit.pipelines.muscles import predict as muscle_network
 from shoulderkit.report.pdf import render_pdf
 
-STUDY = {"PatientSex": "F", "AccessionNumber": "1", "StudyID": "1", "StudyTime": "120000"}
+STUDY = {"PatientSex": "F", "AccessionNumber": "1", "StudyID": "longer than DICOM allows", "StudyTime": "120000"}
 FILM = {"StudyInstanceUID": "2.25.8", "StudyDate": "20191201", **STUDY}
 SECRETS = ["Plantedname", PATIENT["PatientID"], "19470312", "1947-03-12", "2020-01-01", "2019-12-01"]
 

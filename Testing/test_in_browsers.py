@@ -12,15 +12,17 @@ from browsers import BROWSERS, DESKTOP, PHONE, PHONE_SIDEWAYS, opened, until
 from cohorts import made_up_shoulder, published
 from PIL import Image
 from pypdf import PdfReader
+from reports import render_report
 from test_stored_studies import unpacked
 
 from shoulderkit import segment, study
 from shoulderkit.commands.demo import demo_scan
 from shoulderkit.demo_case import DEMO_TRUTH
 from shoulderkit.errors import RefusedInput
+from shoulderkit.flags import FlagType
 from shoulderkit.imaging.nifti import to_nibabel
 from shoulderkit.pipelines.bones.definitions import METAL
-from shoulderkit.result import Measurement
+from shoulderkit.result import Grade, Measurement, Result
 from shoulderkit.studies.study.reading import Reading
 
 _PACK_NUMBERS = count()
@@ -219,6 +221,24 @@ def test_an_outlier_is_found_and_opened_and_its_report_turns(page, pages):
         until(lambda: page.evaluate("document.querySelector('.stage svg').textContent") != letters)  # noqa: B023
         page.evaluate("document.querySelector('canvas').scrollIntoView()")
         until(lambda: min(bone.mean() for bone in bones(page)) > 0.01)
+
+
+def test_a_long_summary_opens_on_its_numbers_and_prints_on_one_page_a_side(page, tmp_path):
+    shoulders = {side: made_up_shoulder("stage", seed) for seed, side in enumerate(["right", "left"])}
+    for side, shoulder in shoulders.items():
+        shoulder.grades["walch_type"] = Grade(
+            f"Baseplate 25, convex; full wedge 10°; for the {side} glenoid", "geometry"
+        )
+        shoulder.flags += [FlagType(f"flag_{n}", f"check {n} " + "and more " * 15, ("nothing",))() for n in range(20)]
+    (path := tmp_path / "report.html").write_text(render_report(Result("stage", shoulders, case="P7")), "utf-8")
+    page.open(path, PHONE)
+    assert is_as_wide_as_a_phone(page)
+    page.open(path, DESKTOP)
+    _, top, _, bottom = page.box("th[scope=row]")
+    assert bottom - top < 30 and page.box(".findings table")[3] < DESKTOP[1]
+    right, left, *others = printed(page)
+    assert "rightglenoid" in right and "leftglenoid" not in right and "leftglenoid" in left
+    assert "Rightshoulder:details" in others[0] and all("shoulder·Case:P7" in sheet for sheet in (right, left, *others))
 
 
 def test_an_analysis_fits_a_phone_and_prints_its_folded_tables(page, pages):

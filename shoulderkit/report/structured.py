@@ -25,7 +25,8 @@ def _group(findings: Findings, side: str) -> MeasurementGroup:
     observations = [
         _observation(findings, row, side) for row in table if row.cells[side].is_given and row.name != MOVED
     ]
-    return MeasurementGroup(f"{findings.content['task']}, {side} side, {findings.scan}", side, observations, comments)
+    identifier = ", ".join(filter(None, [findings.content["task"], f"{side} side", findings.scan, findings.date]))
+    return MeasurementGroup(identifier, side, observations, comments)
 
 
 def _observation(findings: Findings, row: Row, side: str) -> Observation:

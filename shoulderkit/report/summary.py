@@ -13,6 +13,7 @@ from shoulderkit.structures import split_name
 DISCLAIMER = f"{RESEARCH_USE}: shoulderkit {__version__} is research software, not a medical device."
 PICTURES_IN_ROW = 4
 _PLANES = 3
+_LONGEST_CLASS = 20  # letters
 _LONG_TABLE = 26  # rows, which leave room for only one row of pictures
 
 
@@ -23,6 +24,7 @@ class Line:
     marks: str
     other: str  # the other shoulder's
     difference: str
+    is_long: bool  # such as a list of implants. It fills its row, so the other shoulder's is not misread as this one's.
 
 
 @dataclass(frozen=True)
@@ -109,11 +111,11 @@ def _tables(listed: Sequence[Findings], side: str) -> dict[Findings, list[Row]]:
 
 def _block(findings: Findings, table: list[Row], side: str, marks: Mapping[str, str], name_scan: bool) -> Block:
     other = next((name for name in findings.content["shoulders"] if name != side), "")
-    lines = [
-        Line(row.label, cell.text, cell.marks(marks), row.cells[other].text if other else "", row.difference)
-        for row in table
-        for cell in [row.cells[side]]
-    ]
+    lines = []
+    for row in table:
+        cell, is_long = row.cells[side], row.is_grade and any(len(c.text) > _LONGEST_CLASS for c in row.cells.values())
+        of_other = row.cells[other].text if other else ""
+        lines.append(Line(row.label, cell.text, cell.marks(marks), of_other, row.difference, is_long))
     return Block(f"{findings.title} ({findings.scan})" if name_scan else findings.title, other, lines)
 
 

@@ -30,7 +30,12 @@
       let title = pad(top: 1.2mm, text(fill: accent, weight: "bold", part.title))
       (table.cell(colspan: 3, title), ..aside(..other))
       for line in part.lines {
-        (line.label, strong(line.text), text(fill: amber, size: 7pt, line.marks), ..aside(line.other, line.difference))
+        let marks = text(fill: amber, size: 7pt, line.marks)
+        if line.is_long {
+          (line.label, table.cell(colspan: if compares { 4 } else { 2 }, align: left, strong(line.text) + " " + marks))
+        } else {
+          (line.label, strong(line.text), marks, ..aside(line.other, line.difference))
+        }
       }
     }
   )

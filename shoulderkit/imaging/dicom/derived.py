@@ -38,6 +38,7 @@ NOBODY = dict.fromkeys(
 )
 REFERRED_TO = ("StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID")
 _PATIENT_AND_STUDY_GROUPS = (0x0008, 0x0010, 0x0012, 0x0020, 0x0032, 0x0038)
+_SHORT_STRING = 16  # letters
 _TIME = re.compile(r"([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?")
 
 
@@ -81,7 +82,7 @@ def source_header(path: File) -> Dataset:
 
 
 def _patient_and_study(header: Dataset) -> Dataset:
-    """Decoded, so that they can be written in UTF-8, and without the dates, times and sex that DICOM does not allow."""
+    """Decoded, so that they can be written in UTF-8, and without dates, times, sex or study ID that DICOM forbids."""
     cleaned = Dataset()
     for tag in [tag for tag in header.keys() if tag.group in _PATIENT_AND_STUDY_GROUPS]:  # noqa: SIM118
         with suppress(ValueError):  # a weight that is no number
@@ -93,6 +94,8 @@ def _patient_and_study(header: Dataset) -> Dataset:
             element.value = _valid_date(re.sub(r"[-./]", "", str(element.value)))
         elif element.VR == "TM":
             element.value = time if _TIME.fullmatch(time := str(element.value).replace(":", "")) else ""
+    if len(text(cleaned, "StudyID")) > _SHORT_STRING:  # archives go by the study's UID
+        cleaned.StudyID = ""
     sex = text(cleaned, "PatientSex").upper()
     cleaned.PatientSex = {"MALE": "M", "FEMALE": "F"}.get(sex, sex if sex in ("M", "F", "O") else "")
     return cleaned
