@@ -5,7 +5,7 @@ project(Shoulder)
 # The catalog needs the three URLs, which wait for the repository's public address.
 set(EXTENSION_HOMEPAGE "")
 set(EXTENSION_CONTRIBUTORS "The SlicerShoulder contributors")
-set(EXTENSION_DESCRIPTION "Segments the bones of the shoulder in CT, measures the joint, stages its osteoarthritis, and measures the deltoid. Measures the angles of an AP radiograph, and the glenoid in a routine MRI. Research software, not a medical device.")
+set(EXTENSION_DESCRIPTION "Segments the bones of the shoulder in CT, measures the joint, stages its osteoarthritis, measures the deltoid and the rotator cuff, and plans a replacement with generic implants. Measures the angles of an AP radiograph, and the glenoid in a routine MRI. Research software, not a medical device.")
 set(EXTENSION_ICONURL "")
 set(EXTENSION_SCREENSHOTURLS "")
 set(EXTENSION_DEPENDS "NA")
@@ -18,6 +18,7 @@ add_subdirectory(ArthroStage)
 add_subdirectory(DeltoidQuant)
 add_subdirectory(RadiographAngles)
 add_subdirectory(ScapulaMRI)
+add_subdirectory(ArthroPlan)
 
 # The library goes beside the modules, with its weights. pyproject.toml tells the first run what to install.
 file(GLOB_RECURSE library_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} shoulderkit/*)

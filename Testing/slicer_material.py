@@ -10,8 +10,10 @@ from radiographs import DEMO, DEMO_MM, DEMO_POINTS, demo_pixels, write_dicom
 
 import shoulderkit
 from shoulderkit.demo_case import DEMO_CT, DEMO_TRUTH
-from shoulderkit.imaging.read import read_scan
-from shoulderkit.imaging.seg_nrrd import read_segmentation
+from shoulderkit.imaging.read import read_scan, write_volume
+from shoulderkit.imaging.seg_nrrd import read_segmentation, write_segmentation
+from shoulderkit.imaging.segmentation import Segmentation
+from shoulderkit.imaging.volume import MIRROR, Volume
 from shoulderkit.pipelines.bones.checks import joint_centre
 from shoulderkit.studies import annotate
 
@@ -95,3 +97,20 @@ def clinic(work):
     write_dicom(work / "clinic" / "ap", demo_pixels()[:, ::-1].copy(), **film)
     (work / "clinic film").mkdir()
     write_dicom(work / "clinic film" / "ap", demo_pixels(), PatientName="Second^Sam", PatientID="2")
+
+
+def plan(work):
+    """The demo case with its bones; and another patient, who is its mirror image with other densities."""
+    ct, bones = read_scan(DEMO_CT).volume, read_segmentation(DEMO_TRUTH)
+    mirrored = {name.replace("right", "left"): segment for name, segment in bones.segments.items()}
+    cases = {
+        "right": (ct, bones),
+        "left": (
+            Volume(np.maximum(ct.array - 24, -1000), MIRROR @ ct.affine),
+            Segmentation(ct.grid.transformed(MIRROR), mirrored),
+        ),
+    }
+    for side, (volume, mask) in cases.items():
+        (folder := work / f"plan {side}").mkdir()
+        write_volume(volume, folder / "ct.nrrd")
+        write_segmentation(mask, folder / "bones.seg.nrrd")

@@ -30,7 +30,7 @@ from shoulderkit.studies.annotate.project import project_cases
 
 SLICER = os.environ.get("SLICER")
 ROOT = Path(__file__).resolve().parents[1]
-MODULES = ["ShoulderSegment", "ArthroStage", "DeltoidQuant", "RadiographAngles", "ScapulaMRI"]
+MODULES = ["ShoulderSegment", "ArthroStage", "DeltoidQuant", "RadiographAngles", "ScapulaMRI", "ArthroPlan"]
 pytestmark = pytest.mark.skipif(not SLICER, reason="SLICER does not name Slicer's executable")
 
 
@@ -131,6 +131,25 @@ def patients(work, run):
 def clinic(work, run):
     slicer_material.clinic(work)
     return run("clinic", ROOT)
+
+
+@pytest.fixture(scope="module")
+def plan(work, run):
+    slicer_material.plan(work)
+    return run("plan", ROOT)
+
+
+@pytest.mark.parametrize("check", checks("plan"))
+def test_plan(plan, check):
+    assert plan[check] is None, plan[check]
+    assert "Traceback" not in plan["log"]
+
+
+def test_the_command_repeats_the_plan_that_slicer_exported(plan, work):
+    (folder,) = (work / "plan export").iterdir()
+    inputs = {"mask": folder / "segmentation.seg.nrrd", "plan": folder / "plan.json"}
+    again = shoulderkit.plan(work / "plan right" / "ct.nrrd", **inputs).to_json()
+    assert again["shoulders"] == json.loads((folder / "result.json").read_text("utf-8"))["shoulders"]
 
 
 @pytest.mark.parametrize("check", checks("clinic"))

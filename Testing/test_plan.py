@@ -19,9 +19,10 @@ from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.masks import read_mask
 from shoulderkit.imaging.segmentation import Segment, Segmentation
 from shoulderkit.imaging.surface_files import read_surface, write_stl
-from shoulderkit.imaging.volume import apply_affine
+from shoulderkit.imaging.volume import Volume, apply_affine
 from shoulderkit.pipelines.plan import editing, plan_scan, shapes
 from shoulderkit.pipelines.plan.catalogue import load_catalogue
+from shoulderkit.pipelines.plan.component import Component
 from shoulderkit.pipelines.plan.definitions import PLAN_FLAGS, SHAFT_ESTIMATED, STALE, names_of
 from shoulderkit.pipelines.plan.glenoid_search import seated_pose
 from shoulderkit.pipelines.plan.parts import IMPLANTS, Glenosphere
@@ -58,8 +59,9 @@ def values(outcome):
 
 
 def moved(plan, **steps):
-    pose = replace(plan.glenoid, **{name: getattr(plan.glenoid, name) + step for name, step in steps.items()})
-    return replace(plan, glenoid=pose)
+    for name, step in steps.items():
+        plan = plan.stepped("glenoid", name, step)
+    return plan
 
 
 def millilitres(surface):
@@ -144,8 +146,16 @@ def test_the_files_hold_the_plan_and_repeat_it(planned, outcomes, tmp_path):
     assert shoulder["grades"]["prosthesis"]["value"] == "reverse" and STALE.code not in shoulder["flag_codes"]
     assert (again / "plan.json").read_bytes() == (tmp_path / "plan.json").read_bytes()
 
+    content = json.loads((again / "plan.json").read_text(encoding="utf-8"))
+    content["plans"][0]["glenoid"]["superior"] -= 1
+    (again / "plan.json").write_text(edited := json.dumps(content), encoding="utf-8")
+    assert main([*arguments[:3], "--plan", str(again / "plan.json"), "--no-report", "-o", str(again)]) == 0
+    lowered = json.loads((again / "result.json").read_text())["shoulders"]["right"]["measurements"]["distalization"]
+    assert lowered["value"] == pytest.approx(values(reverse)["distalization"] + 1, abs=0.02)
+    assert (again / "plan.json").read_text(encoding="utf-8") == edited
+
     write_result(PlanResult("plan", {}), again, False)
-    assert (again / "previous-1" / "plan.json").is_file(), "a plan that a person gave is never deleted"
+    assert list(again.glob("previous-*/plan.json")), "a plan that a person gave is never deleted"
 
 
 def test_the_stored_sample_opens_whole(evaluate):
@@ -186,6 +196,43 @@ def test_thick_slices_give_no_plan_but_the_reason(mask, tmp_path):
     thick = Segmentation(mask.grid[box], {name: Segment.cropped(mask.full(name)[box]) for name in mask.segments})
     result = shoulderkit.plan(None, tmp_path, mask=thick, implant="anatomic", report=False)
     assert "too thick" in result.shoulders["right"].missing["seating"] and not (tmp_path / "plan.json").exists()
+
+
+@pytest.mark.parametrize(("towards", "reach", "reason"), [(1, 6, "glenoid is cut off"), (2, -30, "scapula")])
+def test_a_cut_glenoid_or_no_scapular_frame_gives_no_plan_but_the_reason(mask, outcomes, towards, reach, reason):
+    frame = outcomes["reverse"].scapular_frame
+    middle, edge = mask.grid.to_index(frame.world(np.outer([0, reach], np.eye(3)[towards])))
+    axis, box = np.abs(edge - middle).argmax(), [slice(None)] * 3
+    box[axis] = slice(round(edge[axis])) if edge[axis] > middle[axis] else slice(round(edge[axis]), None)
+    segments = {name: Segment.cropped(mask.full(name)[*box]) for name in mask.segments}
+    result = plan_scan(None, Segmentation(mask.grid[*box], segments), implant="reverse")
+    assert not result.outcomes["right"] and reason in result.shoulders["right"].missing["seating"]
+
+
+def test_a_fracture_or_an_implant_in_place_gives_no_plan_but_the_reason(mask, planned):
+    scan, head = demo_scan(), np.array(planned[0].shoulders["right"].landmarks["humeral_head_center"])
+    level = round(mask.grid.to_index(head - [0, 0, 35])[0])
+    broken = mask.full("humerus_right")
+    broken[level - 3 : level + 3] = False
+    result = plan_scan(scan, Segmentation(mask.grid, mask.segments | {"humerus_right": Segment.cropped(broken)}))
+    assert "humerus is fractured" in result.shoulders["right"].missing["reverse_seating"]
+    voxels = scan.volume.array.copy()
+    voxels[scan.volume.grid.box_around(head[None], 8)] = 6000
+    result = plan_scan(replace(scan, volume=Volume(voxels, scan.volume.affine)), mask)
+    assert not result.outcomes["right"] and "metal" in result.shoulders["right"].missing["anatomic_seating"]
+
+
+def test_an_augment_is_named_after_where_its_thick_side_lies(outcomes):
+    wedge = CATALOGUE.named("augment", "reverse", "Full wedge 20°")
+    plan = outcomes["reverse"].plan.with_parts(augment=wedge)
+    for direction, roll, word in ((0, 0, "posterior"), (90, 40, "posterosuperior"), (-135, 0, "anteroinferior")):
+        pose = replace(plan.glenoid, augment_direction=direction, roll=roll)
+        assert replace(plan, glenoid=pose).part_names(["augment"]) == [f"Full wedge 20°, {word}"]
+        rim = 10 * np.array([[np.cos(angle), np.sin(angle)] for angle in np.radians(range(0, 360, 5))])
+        x, y = (
+            np.append(rim[Component(plan.parts.plate, wedge, direction).back(rim).argmin()], 0) @ pose.frame.axes[:, :2]
+        )
+        assert (x < -3, y > 3, y < -3) == tuple(part in word for part in ("poster", "superior", "inferior"))
 
 
 def test_a_site_adds_a_size_and_a_mesh_of_its_own(outcomes, evaluate, tmp_path):

@@ -64,7 +64,7 @@ def _heads(arm: Arm, catalogue: Catalogue) -> list[tuple[Head, Stem, HumeralPose
 
 
 def _reverse(site: Site, catalogue: Catalogue) -> Assembly:
-    """The trays take the same bone from the glenoid, so motion decides between them."""
+    """The trays take the same bone from the glenoid, so motion decides. An offset frees an arm that cannot hang."""
     plan = Plan(site.side, "reverse", *place_baseplate(site, catalogue))
     try:
         arm, trays = required(site.arm), catalogue.automatic("tray", "reverse")
@@ -72,9 +72,22 @@ def _reverse(site: Site, catalogue: Catalogue) -> Assembly:
     except Unmeasurable:
         return Assembly(site, plan, catalogue)
     try:
-        return max(assemblies, key=lambda assembly: sum(round(sweep.angle) for sweep in assembly.sweeps.values()))
+        best = max(assemblies, key=lambda assembly: sum(round(sweep.angle) for sweep in assembly.sweeps.values()))
     except Unmeasurable:
         return assemblies[0]
+    return next((assembly for assembly in (best, *_lateralised(best)) if assembly.hangs_free), best)
+
+
+def _lateralised(assembly: Assembly) -> list[Assembly]:
+    """With the same glenosphere further out, the least first."""
+    plan, catalogue, own = assembly.plan, assembly.catalogue, assembly.plan.parts.glenosphere
+    assert own
+    spheres = [
+        sphere
+        for sphere in sorted(catalogue.automatic("glenosphere", "reverse"), key=lambda sphere: sphere.offset)
+        if (sphere.diameter, sphere.eccentricity) == (own.diameter, own.eccentricity) and sphere.offset > own.offset
+    ]
+    return [Assembly(assembly.site, plan.with_parts(glenosphere=sphere), catalogue) for sphere in spheres]
 
 
 def _with_tray(plan: Plan, arm: Arm, tray: Tray, catalogue: Catalogue) -> Plan:

@@ -181,7 +181,7 @@ def _glenosphere(
         breaks = max(_breaks(RULES["reverse"][rule], overhang + way * 0.1) for way in (-1, 1))
         return breaks, abs(sphere.diameter - wanted)
 
-    best = min(spheres, key=rank)
+    best = min(spheres, key=lambda sphere: (rank(sphere), sphere.offset))
     return *rank(best), best
 
 

@@ -104,6 +104,14 @@ class Plan(Checked, Extensible):
         thick_side = {"augment": f", {_BEARINGS[round(bearing / 45) % len(_BEARINGS)]}"}
         return [part.name + thick_side.get(role, "") for role in roles if (part := getattr(self.parts, role))]
 
+    def stepped(self, pose: str, name: str, step: float) -> Plan:
+        """With one number of its `glenoid` or `humerus` pose changed by that much."""
+        value = getattr(getattr(self, pose), name) + step
+        if name in ("roll", "augment_direction"):
+            value = (value + 180) % 360 - 180
+        with refusing_bad_values("That step"):
+            return replace(self, **{pose: replace(getattr(self, pose), **{name: round(value, 1) + 0.0})})
+
     def with_parts(self, **parts: Any) -> Plan:
         return replace(self, parts=replace(self.parts, **parts))
 

@@ -1,7 +1,7 @@
 """The result of planning, and the files that it adds to the output folder."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -40,7 +40,25 @@ class PlanResult(Result):
         side = outcome.plan.side
         self.outcomes[side][outcome.plan.implant] = outcome
         self._combine(side, {implant: other.shoulder for implant, other in self.outcomes[side].items()})
-        self.constructions[side] = self.constructions.get(side, {}) | construct(outcome, len(self.implants) > 1)
+        pictures = construct(outcome, len(self.implants) > 1, {} if self.scan else self.surfaces)
+        self.constructions[side] = self.constructions.get(side, {}) | pictures
+
+    def revised(self, outcome: Outcome) -> "PlanResult":
+        """A copy with that plan in it."""
+        copy = replace(
+            self,
+            shoulders=dict(self.shoulders),
+            constructions=dict(self.constructions),
+            outcomes={side: dict(by_kind) for side, by_kind in self.outcomes.items()},
+            native={side: self.before_surgery(side) for side in self.native},
+        )
+        copy.put(outcome)
+        return copy
+
+    def before_surgery(self, side: str) -> Shoulder:
+        """With every flag that is no plan's own, such as that of a header which names the other side."""
+        of_plans = [flag for outcome in self.outcomes[side].values() for flag in outcome.shoulder.flags]
+        return replace(self.native[side], flags=[flag for flag in self.shoulders[side].flags if flag not in of_plans])
 
     def put_absence(self, side: str, reason: str) -> None:
         self._combine(side, {kind: Shoulder(missing=dict.fromkeys(names_of(kind), reason)) for kind in self.implants})

@@ -59,7 +59,7 @@ def nearer_side(volume: Node, point: np.ndarray) -> str | None:
     return min(sides, key=lambda side: float(np.linalg.norm(point - middle(volume, side))), default=None)
 
 
-def style_surfaces(volume: Node, construction: Construction | None = None) -> None:
+def style_surfaces(volume: Node, construction: Construction | None = None, opacity: float | None = None) -> None:
     """Like their segments; or, under a construction, only its bones, pale and clear enough to show its lines."""
     if (segmentation := masks.segmentation_of(volume)) is None:
         return
@@ -70,7 +70,8 @@ def style_surfaces(volume: Node, construction: Construction | None = None) -> No
         with slicer.util.NodeModify(look):
             look.SetVisibility(name in construction.bones if construction else not hidden)
             look.SetColor(*np.divide(_IVORY if construction else colour_of(name), 255))
-            look.SetOpacity(_CLEAR if construction and not any(patch.scale for patch in construction.patches) else 1)
+            is_clear = construction and not any(patch.scale for patch in construction.patches)
+            look.SetOpacity(opacity or (_CLEAR if is_clear else 1))
             look.SetBackfaceCulling(True)
 
 
