@@ -146,16 +146,16 @@ def test_the_files_hold_the_plan_and_repeat_it(planned, outcomes, tmp_path):
     assert shoulder["grades"]["prosthesis"]["value"] == "reverse" and STALE.code not in shoulder["flag_codes"]
     assert (again / "plan.json").read_bytes() == (tmp_path / "plan.json").read_bytes()
 
-    content = json.loads((again / "plan.json").read_text(encoding="utf-8"))
-    content["plans"][0]["glenoid"]["superior"] -= 1
-    (again / "plan.json").write_text(edited := json.dumps(content), encoding="utf-8")
-    assert main([*arguments[:3], "--plan", str(again / "plan.json"), "--no-report", "-o", str(again)]) == 0
-    lowered = json.loads((again / "result.json").read_text())["shoulders"]["right"]["measurements"]["distalization"]
-    assert lowered["value"] == pytest.approx(values(reverse)["distalization"] + 1, abs=0.02)
-    assert (again / "plan.json").read_text(encoding="utf-8") == edited
-
     write_result(PlanResult("plan", {}), again, False)
-    assert list(again.glob("previous-*/plan.json")), "a plan that a person gave is never deleted"
+    assert (again / "previous-1" / "plan.json").is_file(), "a plan that a person gave is never deleted"
+
+    content = json.loads((tmp_path / "plan.json").read_text(encoding="utf-8"))
+    content["plans"][0]["glenoid"]["superior"] -= 1
+    (tmp_path / "plan.json").write_text(edited := json.dumps(content), encoding="utf-8")
+    assert main([*arguments[:3], "--plan", str(tmp_path / "plan.json"), "--no-report", "-o", str(tmp_path)]) == 0
+    lowered = json.loads((tmp_path / "result.json").read_text())["shoulders"]["right"]["measurements"]["distalization"]
+    assert lowered["value"] == pytest.approx(values(reverse)["distalization"] + 1, abs=0.02)
+    assert (tmp_path / "plan.json").read_text(encoding="utf-8") == edited
 
 
 def test_the_stored_sample_opens_whole(evaluate):
@@ -198,7 +198,7 @@ def test_thick_slices_give_no_plan_but_the_reason(mask, tmp_path):
     assert "too thick" in result.shoulders["right"].missing["seating"] and not (tmp_path / "plan.json").exists()
 
 
-@pytest.mark.parametrize(("towards", "reach", "reason"), [(1, 6, "glenoid is cut off"), (2, -30, "scapula")])
+@pytest.mark.parametrize(("towards", "reach", "reason"), [(1, 6, "glenoid is cut off"), (2, -45, "medial")])
 def test_a_cut_glenoid_or_no_scapular_frame_gives_no_plan_but_the_reason(mask, outcomes, towards, reach, reason):
     frame = outcomes["reverse"].scapular_frame
     middle, edge = mask.grid.to_index(frame.world(np.outer([0, reach], np.eye(3)[towards])))

@@ -309,7 +309,7 @@ def check_a_plan_is_saved_exported_and_comes_back_with_its_scene():
 
 
 def check_a_second_patient_has_a_plan_of_their_own():
-    panel, plans, editor = ready()
+    panel, _, editor = ready()
     first = patients.current(slicer.mrmlScene)
     load("left")
     ready()
