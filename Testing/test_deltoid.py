@@ -184,13 +184,13 @@ def test_a_predicted_muscle_that_the_scan_cuts_is_partial(scan, truth, cut):
     beyond = (np.linalg.norm(points[..., :2] - centre, axis=-1) > 200) & (cut == "round")
     first = int(volume.grid.to_index(muscle)[:, 0].min() + 30) * (cut == "below")
     own = Scan(Volume(np.where(beyond, -1024, volume.array).astype(np.int16), volume.affine)[first:, :, :])
-    bones = {name: on_grid(truth, name, own.volume.grid) for name in truth.segments if "deltoid" not in name}
+    bones = {f"{bone}_right": on_grid(truth, f"{bone}_right", own.volume.grid) for bone in BONES}
     result = deltoid_scan(own, Segmentation(own.volume.grid, bones), complete=True)
     assert (CUT_OFF() in result.shoulders["right"].flags) == (cut != "none")
 
 
 def test_given_bones_are_kept_and_either_model_may_be_ones_own(scan, truth):
-    bones = Segmentation(truth.grid, {name: part for name, part in truth.segments.items() if "deltoid" not in name})
+    bones = truth.only([f"{bone}_right" for bone in BONES])
     result = deltoid_scan(scan, bones, Options(model=SHIPPED / "deltoid"), complete=True)
     assert all(result.segmentation.segments[name].mask is part.mask for name, part in bones.segments.items())
     assert set(result.models) == {"deltoid"} and list(result.shoulders) == ["right"]

@@ -35,8 +35,11 @@ def write_joint(meshes: Path) -> None:
 
 def write_deltoid(meshes: Path) -> None:
     rng = np.random.default_rng(2)
-    anatomy = MuscleAtlas(meshes / "open3dmodel", [meshes / "utah_humerus_a"], own_bones=False).pose(rng, elevation=6)
-    scan, truth, _ = scan_muscle(anatomy, Protocol(slice=1.5, pixel=1.2, noise=6), rng, fat=0.12, streak=2.0, voxel=1.2)
+    atlas = MuscleAtlas(meshes / "open3dmodel", [meshes / "utah_humerus_a"], own_bones=False)
+    atlas.clearance_mm = Atlas.clearance_mm  # which gives this patient a more usual pose
+    anatomy = atlas.pose(rng, elevation=6)
+    fat = {"deltoid": 0.12, "supraspinatus": 0.24, "infraspinatus": 0.1, "subscapularis": 0.06}
+    scan, truth, _ = scan_muscle(anatomy, Protocol(slice=1.5, pixel=1.2, noise=6), rng, fat, streak=2.0, voxel=1.2)
     write_small(scan, 10, DEMO_CT.with_name("deltoid_ct.nii.gz"))
     write_segmentation(truth, DEMO_TRUTH.with_name("deltoid_truth.seg.nrrd"))
 

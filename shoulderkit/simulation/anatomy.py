@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import ndimage
@@ -41,6 +41,10 @@ class Joint:
     def anterior(self) -> np.ndarray:
         return np.cross(self.superior, self.lateral)
 
+    @property
+    def is_raised(self) -> bool:
+        return bool(self.shaft[2] > -0.25)
+
 
 @dataclass(frozen=True, eq=False)
 class Anatomy:
@@ -49,15 +53,15 @@ class Anatomy:
     bones: dict[str, Bone]
     joint: Joint
     surroundings: Volume
-    deltoid: Volume | None = None  # the share of each voxel of `surroundings` that it fills, where that is known
+    muscles: dict[str, Volume] = field(default_factory=dict)  # the share of each voxel that each fills, if known
     scan: Volume | None = None  # the real scan that it came from, with its own bones
 
 
 def head_of(humerus: Bone) -> tuple[Sphere, np.ndarray, np.ndarray]:
     """The head's sphere, pole and shaft direction. The head is where the largest ball fits."""
-    field = humerus.distance
-    deepest = field.grid.to_lps(np.unravel_index(field.array.argmin(), field.array.shape))
-    head = Sphere(deepest, -float(field.array.min()) + 1)
+    distance = humerus.distance
+    deepest = distance.grid.to_lps(np.unravel_index(distance.array.argmin(), distance.array.shape))
+    head = Sphere(deepest, -float(distance.array.min()) + 1)
     for tolerance in (2.5, 2.0, 1.5, 1.0, 0.8, 0.6, 0.6, 0.6):
         cap = humerus.points[np.abs(head.distance(humerus.points)) < tolerance]
         head = algebraic_sphere(cap)

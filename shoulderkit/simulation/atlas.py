@@ -24,7 +24,7 @@ from shoulderkit.structures import BONES
 _BONE_SPACING = 0.5
 _THORAX = ("ribs_right", "spine", "sternum")
 _FOREARM = ("radius_right", "ulna_right")
-_NOT_MUSCLE = ("_left", "_part_", "bursa", *BONES, *_THORAX, *_FOREARM)
+_NOT_MUSCLE = ("bursa", *BONES, *_THORAX, *_FOREARM)  # how their names begin
 
 Motions = tuple[np.ndarray, ...]  # of the humerus, scapula, clavicle and thorax
 
@@ -59,6 +59,8 @@ class Atlas:
     atlas's own bones, or replace them when `own_bones` is false. So do `scapulae`: whole right ones in any pose.
     """
 
+    clearance_mm = (5, 16)  # from the chest to the scapula: where it is nearest, and over much of the blade
+
     def __init__(
         self,
         folder: Path,
@@ -92,7 +94,7 @@ class Atlas:
         anchors = [KDTree(bone.points[::20]) for bone in (*self._bones.values(), self._thorax)]
         self._muscles = {}
         for name, mesh in meshes.items():
-            if "levator" in name or not any(part in name for part in _NOT_MUSCLE):
+            if not (name.startswith(_NOT_MUSCLE) or name.endswith("_left") or "_part_" in name):
                 pull = np.column_stack([(tree.query(mesh.vertices)[0] + 4) ** -3.0 for tree in anchors])
                 self._muscles[name] = mesh, pull / pull.sum(axis=1, keepdims=True)
 
@@ -164,7 +166,8 @@ class Atlas:
 
     def _chest_misfit(self, points: np.ndarray) -> float:
         clearance = (points @ self._chest.equations[:, :3].T + self._chest.equations[:, 3]).max(axis=1)
-        return float(abs(np.percentile(clearance, 1) - 5) + 0.3 * abs(np.percentile(clearance, 40) - 16))
+        nearest, usual = np.abs(np.percentile(clearance, [1, 40]) - self.clearance_mm)
+        return float(nearest + 0.3 * usual)
 
     def _arm(self, rng: np.random.Generator, elevation: float, to_scapula: np.ndarray) -> np.ndarray:
         forwards = np.radians(rng.uniform(10, 70) if elevation > 40 else rng.uniform(-50, 70))

@@ -1,4 +1,4 @@
-"""An atlas whose patients have a deltoid of known extent, from wasted to strong."""
+"""An atlas whose patients have muscles of known extent, from wasted to strong."""
 
 from dataclasses import replace
 
@@ -22,7 +22,9 @@ _FIELD_MM = 8.0
 
 
 class MuscleAtlas(Atlas):
-    """Its anatomies have `deltoid`, and their surroundings reach only 5 cm beyond that muscle."""
+    """Its anatomies have `muscles`, and their surroundings reach only 4 cm beyond the deltoid and the scapula."""
+
+    clearance_mm = (10, 27)  # room for the subscapularis
 
     def _dressed(self, bones: dict[str, Bone], motions: Motions, rng: np.random.Generator) -> Anatomy:
         if DELTOID not in self._muscles:
@@ -30,14 +32,14 @@ class MuscleAtlas(Atlas):
         points = np.vstack([bone.points[::15] for bone in bones.values()])
         posed = {name: self._turned(name, motions) for name in self._muscles}
         joint = find_joint(bones["humerus"], bones["scapula"])
-        if joint.shaft[2] > -0.25:
+        if joint.is_raised:
             posed[DELTOID] = _bundled(self._origins(motions), joint, rng)
         else:
             posed[DELTOID] = _as_in_scans(posed[DELTOID], joint, rng)
         muscles = _rebuilt(posed, points, joint.head.centre, rng)
         anatomy = self._in_body(bones, [*muscles.values(), _armpit(joint)], motions, rng)
-        surroundings, deltoid = paint_muscles(anatomy, muscles, rng)
-        return replace(anatomy, surroundings=surroundings, deltoid=deltoid)
+        surroundings, shares = paint_muscles(anatomy, muscles, rng)
+        return replace(anatomy, surroundings=surroundings, muscles=shares)
 
     def _turned(self, name: str, motions: Motions) -> Surface:
         """Each vertex turns about the head by its share of the arm's turn. Blending positions would flatten it."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from shoulderkit.anatomy.vectors import ramp
 from shoulderkit.imaging.resample import apply_along, axis_weights
-from shoulderkit.imaging.volume import Grid, apply_affine
+from shoulderkit.imaging.volume import Grid, Volume, apply_affine
 from shoulderkit.simulation.anatomy import Anatomy
 from shoulderkit.simulation.arthrogram import Arthrogram
 from shoulderkit.simulation.disease import Disease, DiseasedShoulder, distance_to_balls
@@ -69,6 +69,10 @@ class Patient:
             for share, name in zip(shares, BONES, strict=True):
                 share[slab] = filled(distances[name], grid.spacing.mean()).reshape(block.shape)
         return hounsfield, shares
+
+    def carried(self, field: Volume, grid: Grid) -> np.ndarray:
+        """A field of the anatomy as it lies in this patient, on an upright grid; 0 beyond it."""
+        return sample(field, self._points(grid), 0).reshape(grid.shape)
 
     def phantom(self, grid: Grid) -> Phantom:
         """As `render`, in the form that lesions and implants can be put into."""
