@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shoulderkit.cli.terminal import add_command, add_output
-from shoulderkit.pipelines import TASKS_BY_MODEL
+from shoulderkit.pipelines import TRAINED_TASKS
 
 if TYPE_CHECKING:
     from shoulderkit.cli.terminal import Commands
@@ -22,7 +22,7 @@ def _print_left_out(model: Model | None) -> None:
 
 def add_commands(commands: Commands) -> None:
     train = add_command(commands, "train", "Train a model; run it again to resume.", _print_left_out)
-    train.add_argument("task", choices=TASKS_BY_MODEL)
+    train.add_argument("task", choices=TRAINED_TASKS)
     train.add_argument("cases", type=Path, nargs="?", metavar="CASES", help=_TABLE)
     add_output(train)
     train.add_argument("--recipe", default="compact", help="compact (default), paper, or another of the task's")
@@ -38,7 +38,7 @@ def add_commands(commands: Commands) -> None:
     train.add_argument("--seed", type=int, default=0)
 
     evaluate = add_command(commands, "evaluate", "Score a model against reference masks, labels or readings.", print)
-    evaluate.add_argument("task", choices=TASKS_BY_MODEL)
+    evaluate.add_argument("task", choices=TRAINED_TASKS)
     evaluate.add_argument("cases", type=Path, metavar="CASES", help=_TABLE)
     add_output(evaluate)
     evaluate.add_argument("--model", type=Path, metavar="DIR", help="default: the shipped model")

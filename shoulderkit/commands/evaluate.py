@@ -8,7 +8,7 @@ from shoulderkit.arguments import type_checked
 from shoulderkit.cases import Case
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import making_output, write_file
-from shoulderkit.pipelines import TASKS_BY_MODEL
+from shoulderkit.pipelines import TRAINED_TASKS
 from shoulderkit.pipelines.references import fingerprints_of
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.records import write_record
@@ -42,8 +42,8 @@ def evaluate(
     Returns the content of `out`/evaluation.json, as a dataclass that prints as tables. For `xray`, evaluation.html
     has those and the Bland-Altman plots.
     """
-    task_row = require_choice(TASKS_BY_MODEL, task, "task")
-    loaded, chosen_device = task_row.loader.read_model(task, model), choose_device(device)
+    task_row = require_choice(TRAINED_TASKS, task, "task")
+    loaded, chosen_device = task_row.loader.read_model(task_row.model, model), choose_device(device)
     target, report, split = Path(out) / "evaluation.json", Path(out) / "evaluation.html", split and split.lower()
     read_table = task_row.part("training.readings:read_readings", default="shoulderkit.cases:read_cases")
     table = pseudonymise(read_table(cases, task_row.training_columns))

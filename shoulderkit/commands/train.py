@@ -13,7 +13,7 @@ from shoulderkit.cases import read_cases, training_cases
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import making_output
 from shoulderkit.networks.architecture import can_continue
-from shoulderkit.pipelines import TASKS_BY_MODEL
+from shoulderkit.pipelines import TRAINED_TASKS
 from shoulderkit.pipelines.references import noting_scans
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.runtime.devices import brief_cause
@@ -49,7 +49,7 @@ def train(
     `pretrained` is a PyTorch checkpoint for a SwinUNETR to start from instead, or for `xray` a ResNet-18's weights.
     `simulate` has `stage` give simulated disease to the table's unlabelled shoulders, as an atlas does too.
     """
-    task_row = require_choice(TASKS_BY_MODEL, task, "task")
+    task_row = require_choice(TRAINED_TASKS, task, "task")
     named = require_choice(task_row.part("training.recipes:RECIPES"), recipe, f"recipe for {task}")
     if network is not None:
         require_choice(named, network, f"network of {task}")
@@ -59,7 +59,7 @@ def train(
         raise RefusedInput("Training needs a table of cases, an atlas to simulate from, or both.")
     if (steps is not None and steps < 1) or (rate is not None and not rate > 0) or seed < 0:
         raise RefusedInput("The steps and the rate must be positive, and the seed not negative.")
-    out, start = Path(out), load_model(task, model)
+    out, start = Path(out), load_model(task_row.model, model)
     if out.resolve() == start.folder.resolve():
         raise RefusedInput("The output folder holds the model that training starts from; choose another.")
     rows = training_cases(read_cases(cases, task_row.training_columns)) if cases else []
@@ -112,7 +112,7 @@ def train(
     if continued or len(recipes) < len(networks):
         seen |= start.trained_on
     limits = {name: network.limits for name, network in start.networks.items()}
-    trained = write_model(out, task, f"{start.version}+local", networks, card, seen, limits)
+    trained = write_model(out, start.task, f"{start.version}+local", networks, card, seen, limits)
     return replace(trained, left_out=tuple(prepared.left_out))
 
 

@@ -25,6 +25,7 @@ class Architecture:
     priors: int = 0  # further channels with one value for each block, which the task defines
     unhinted: int = 0  # the last of `classes`, which have neither a hint nor a contour
     auxiliary: tuple[str, ...] = ()  # further classes, which it learns to tell apart and does not output
+    unlearnt: tuple[str, ...] = field(default=(), compare=False)  # those of `classes` that it has seen no example of
 
     @property
     def inputs(self) -> int:

@@ -124,4 +124,5 @@ _ROWS = (
 )
 TASKS = {task.name: task for task in _ROWS}
 TASKS_BY_MODEL = {task.model: task for task in _ROWS if task.model == task.folder}  # the task that trains each
+TRAINED_TASKS = {task.folder: TASKS_BY_MODEL[task.model] for task in _ROWS if task.model}  # some share a model
 LABELLED_TASKS = {task.folder: task for task in _ROWS if task.can_be_labelled}  # by the name that a project gives

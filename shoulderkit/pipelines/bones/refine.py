@@ -98,4 +98,6 @@ def least_certain(outlines: list[Outline]) -> list[np.ndarray]:
     for _, point in sorted((doubt for outline in outlines for doubt in outline.doubts), key=lambda doubt: -doubt[0]):
         if all(np.linalg.norm(point - place) > 2.5 * _DOUBT_MM for place in places):
             places.append(point)
-    return places[:_DOUBTS]
+        if len(places) == _DOUBTS:
+            break
+    return places

@@ -10,14 +10,14 @@ from shoulderkit.pipelines.bones import checks as quality
 from shoulderkit.pipelines.muscles.radiomics import Histogram
 from shoulderkit.structures import split_name
 
-_LEAST_ML, _MOST_ML = 1.0, 2500.0
+LEAST_ML, _MOST_ML = 1.0, 2500.0
 _SOFT_HU, _SOFT_SHARE = (-300, 300), 0.7
 _METAL_REACH_MM = 15.0
 
 
 def require_muscle(name: str, millilitres: float, histogram: Histogram) -> None:
     muscle, side = split_name(name)
-    if not _LEAST_ML <= millilitres <= _MOST_ML:
+    if not LEAST_ML <= millilitres <= _MOST_ML:
         raise RefusedInput(f"The mask's {side} {muscle} measures {millilitres:.4g} ml, which no {muscle} does.")
     if histogram.share(*_SOFT_HU) < _SOFT_SHARE:
         raise RefusedInput(

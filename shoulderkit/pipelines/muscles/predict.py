@@ -3,34 +3,28 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-from scipy import ndimage
-
 from shoulderkit.errors import RefusedInput
-from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segmentation
-from shoulderkit.imaging.volume import Grid, Volume, bounding_box, to_right
-from shoulderkit.pipelines.bones.cleaning import HALF
+from shoulderkit.imaging.volume import Volume, to_right
 from shoulderkit.pipelines.bones.given import checked_bones
 from shoulderkit.pipelines.bones.predict import find_bones
 from shoulderkit.pipelines.bones.refine import Outline, least_certain, least_sure_places
 from shoulderkit.pipelines.bones.sampling import sample_bone
+from shoulderkit.pipelines.muscles.checks import LEAST_ML
+from shoulderkit.pipelines.muscles.outline import muscle_probabilities, muscles_of
 from shoulderkit.pipelines.muscles.prior import Prior
 from shoulderkit.pipelines.options import Options, model_for
 from shoulderkit.pipelines.prediction import Prediction
 from shoulderkit.pipelines.sides import name_sides
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.runtime.devices import choose_device
-from shoulderkit.runtime.inference import CERTAIN, Predictor
-from shoulderkit.runtime.models import Model, Network
+from shoulderkit.runtime.models import Model
 from shoulderkit.runtime.threads import one_blas_thread
 from shoulderkit.runtime.windows import predictor_for
-from shoulderkit.structures import BONES, SIDES, Side, is_kind, split_name
+from shoulderkit.structures import BONES, MUSCLES, SIDES, Side, split_name
 
 MODEL = "deltoid"  # the name of the one model for all muscles
-_SMALLEST_ML = 2.0
-_BODY_HU = -500
 
 
 def with_muscles(
@@ -66,11 +60,12 @@ def with_muscles(
     if not lacking:
         return known
     step = portion(progress, start, 1, "Outlining the muscles")
-    return joined(known, find_muscles(scan, sided, model, options.device, None if lacking[1:] else lacking[0], step))
+    side = lacking[0] if len(lacking) == 1 else None
+    return joined(known, find_muscles(scan, sided, model, options.device, side, step, muscles))
 
 
 def _require_classes(model: Model, muscles: Sequence[str]) -> None:
-    if unknown := [muscle for muscle in muscles if muscle not in model.networks["muscle"].architecture.classes]:
+    if unknown := [muscle for muscle in muscles if muscle not in muscles_of(model.networks["muscle"])]:
         raise RefusedInput(
             f"The model cannot outline the {' or '.join(unknown)}; use the shipped model, or train one on such masks."
         )
@@ -104,8 +99,12 @@ def find_muscles(
     device: str = "auto",
     side: Side | None = None,
     progress: Progress = silent,
+    to_check: Sequence[str] = MUSCLES,
 ) -> Prediction:
-    """`bones` with the muscles that it lacks, on each side that has a humerus and a scapula."""
+    """`bones` with the muscles that it lacks, on each side that has a humerus and a scapula.
+
+    The uncertain places are those of the muscles `to_check`.
+    """
     network = model.networks["muscle"]
     predict, segments, outlines = predictor_for(network, choose_device(device)), dict(bones.segments), []
     sides = [shoulder for shoulder in SIDES if side in (None, shoulder) and as_right(bones, shoulder)]
@@ -117,8 +116,11 @@ def find_muscles(
             name, probability = f"{muscle}_{shoulder}", Volume(as_if_right.array, flip @ as_if_right.affine)
             if name in segments:
                 continue
-            if (segment := sample_bone(probability, bones.grid, False, segments.values())).mask.size:
-                segments[name] = segment
+            segment = sample_bone(probability, bones.grid, False, segments.values())
+            if segment.mask.sum() * bones.grid.voxel_ml < LEAST_ML:
+                continue
+            segments[name] = segment
+            if muscle in to_check:
                 outlines.append(Outline({name: probability}, least_sure_places(probability)))
     notes = [predict.device.note] if predict.device.note else []
     predicted = [name for name in segments if name not in bones.segments]
@@ -135,45 +137,3 @@ def as_right(bones: Segmentation, side: str) -> Mapping[str, Volume]:
     if not {"humerus", "scapula"} <= masks.keys():
         return {}
     return {bone: Volume(mask.array, flip @ mask.affine) for bone, mask in masks.items()}
-
-
-def muscle_probabilities(
-    scan: Volume, prior: Prior, network: Network, predict: Predictor, progress: Progress = silent
-) -> dict[str, Volume]:
-    """Each muscle of a right shoulder, from 0 to CERTAIN, without islands or cavities.
-
-    A class that is no muscle of STRUCTURES only teaches the network what to leave out, and is dropped.
-    """
-    design = network.architecture
-    in_view = scan.grid.corners()
-    corners = np.clip(prior.corners, in_view.min(axis=0) - 8, in_view.max(axis=0) + 8)
-    grid = Grid.covering(corners, design.spacing, multiple=design.fold * design.stride)
-    hounsfield = resample(scan, grid, outside=-1000)
-    small = Grid.upright([n // design.fold for n in grid.shape], design.spacing * design.fold, corners.mean(axis=0))
-    body = hounsfield[(slice(None, None, design.fold),) * 3] > _BODY_HU
-    hints = prior.on(small) if design.priors else None
-    muscles = {}
-    for name, values in zip(design.classes, predict(network, hounsfield, body, hints, progress), strict=True):
-        if is_kind(name, "muscle"):
-            cropped = Volume(values, grid.affine)[bounding_box(values > HALF, margin=2)]
-            if cropped.array.size and (muscle := _cleaned(cropped, scan.grid, network.limits["piece_probability"])):
-                muscles[name] = muscle
-    return muscles
-
-
-def _cleaned(probability: Volume, scan: Grid, sure: float) -> Volume | None:
-    """The largest piece. Others stay only if over `sure`, and where the scan's edge may have cut them off."""
-    labels, _ = ndimage.label(probability.array > HALF)
-    sizes = np.bincount(labels.ravel())[1:] * probability.grid.voxel_ml
-    kept = [int(sizes.argmax()) + 1]
-    if sizes.max() < _SMALLEST_ML:
-        return None
-    for number in np.flatnonzero(sizes >= _SMALLEST_ML) + 1:
-        piece = labels == number
-        indices = scan.to_index(probability.grid.to_lps(np.argwhere(piece)))
-        to_edge = (np.minimum(indices + 0.5, np.subtract(scan.shape, 0.5) - indices) * scan.spacing).min()
-        if to_edge < 4 and probability.array[piece].mean() > sure * CERTAIN:
-            kept.append(int(number))
-    muscle = ndimage.binary_fill_holes(np.isin(labels, kept))
-    cavities, islands = muscle & (labels == 0), ~muscle & (labels > 0)
-    return Volume(np.where(cavities, CERTAIN, probability.array * ~islands).astype(np.uint8), probability.affine)

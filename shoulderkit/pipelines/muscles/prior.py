@@ -1,4 +1,4 @@
-"""What the bones say of where the deltoid must be: the crop, and the network's further channels."""
+"""What the bones say of where the muscles must be: the crop, and the network's further channels."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from shoulderkit.structures import BONES
 PRIORS = len(BONES) + 3
 _SPACING = 3.0
 _NEARNESS_MM, _OFFSET_MM = 30.0, 160.0
-# How far from the head's centre each bone can bear the deltoid, and how far beyond the bone the muscle can lie.
-_REACH = {"humerus": (150, 70), "scapula": (100, 30), "clavicle": (90, 30)}
-_AROUND_HEAD_MM = 90.0
+# How far from the head's centre each bone can bear a muscle, and how far beyond the bone the muscle can lie.
+_REACH = {"humerus": (150, 70), "scapula": (185, 22), "clavicle": (90, 30)}
+_AROUND_HEAD_MM, _FURTHEST_MM = 90.0, 70.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Prior:
     """Of a right shoulder."""
 
     head: np.ndarray
-    corners: np.ndarray  # of the box that holds the muscle
+    corners: np.ndarray  # of the box that holds the muscles
     nearness: list[Volume]  # to each of BONES: 1 inside, and falling with distance
 
     @classmethod
@@ -51,6 +51,11 @@ class Prior:
 
     def on(self, grid: Grid) -> np.ndarray:
         return channels([resample(field, grid) for field in self.nearness], grid, self.head)
+
+
+def within_reach(hints: np.ndarray) -> np.ndarray:
+    """Where the channels put a voxel near enough to a bone to be in one of its muscles."""
+    return hints[: len(BONES)].max(axis=0) > np.exp(-_FURTHEST_MM / _NEARNESS_MM)
 
 
 def channels(nearness: list[np.ndarray], grid: Grid, head: np.ndarray) -> np.ndarray:

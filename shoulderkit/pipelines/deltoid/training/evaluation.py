@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from shoulderkit.cases import Case
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segmentation
-from shoulderkit.pipelines.deltoid.training.references import bones_of, read_deltoids
+from shoulderkit.pipelines.deltoid.training.references import bones_of, read_muscles
 from shoulderkit.pipelines.mask_evaluation import Evaluation, score_masks
 from shoulderkit.pipelines.muscles.predict import find_muscles
 from shoulderkit.progress import Progress
@@ -26,6 +26,6 @@ def score(chosen: Sequence[Case], model: Model, other: str | None, device: str, 
         model,
         other,
         progress,
-        lambda case, column, scan: read_deltoids(case, column, scan, bones(case, scan)),
+        lambda case, column, scan: read_muscles(case, column, scan, bones(case, scan)),
         lambda case, scan: find_muscles(scan, bones(case, scan), model, device, case.side).segmentation,
     )

@@ -1,8 +1,8 @@
-"""Numbered training patches for the deltoid, and their objective."""
+"""Numbered training patches for the muscle network, and their objective."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,127 +15,154 @@ from shoulderkit.imaging.volume import Grid, Volume
 from shoulderkit.networks.architecture import SwinConfig
 from shoulderkit.networks.encoding import encode, scale_soft_tissue, space_to_depth
 from shoulderkit.networks.losses import region_loss
-from shoulderkit.pipelines.muscles.prior import Prior, channels
+from shoulderkit.pipelines.deltoid.training.shoulders import LabelledShoulder
+from shoulderkit.pipelines.muscles.prior import channels
 from shoulderkit.simulation.fields import Noise
-from shoulderkit.simulation.muscle import streaks
+from shoulderkit.simulation.muscle_disease import MOST_FAT, Tissue, distances_from, marble, waste
 from shoulderkit.simulation.scanner import Protocol, acquire, blurred
+from shoulderkit.structures import BONES, CUFF, MUSCLES
 from shoulderkit.training import augment
 from shoulderkit.training.recipes import Recipe
 from shoulderkit.training.subjects import look_up
 from shoulderkit.training.trainer import Example
 
-_FINEST_MM = 1.2  # a scan is kept no finer than this
-_REAL_SHARE = 0.55
+_REAL_SHARE = 0.65
+_REAL_SHARE_WITHOUT_CUFF = 0.35  # simulation is then all that shows the cuff
+_SCORED_SHARE = 0.15  # of a patch's blocks: the loss over all of them would take as long as the network
+_EDGE_WEIGHT = 3  # how much likelier a block at a boundary is to be scored
+_LEAST_VOXELS = 4000  # a sliver of a muscle weighs in the loss as this many
 
 
 @dataclass(frozen=True, eq=False)
-class Muscle:
-    """A right shoulder. `truth` is the deltoid's share of each voxel, out of 255."""
-
-    hounsfield: Volume
-    truth: Volume
-    prior: Prior
-    points: np.ndarray  # where patches are worth centring
-
-    @classmethod
-    def of(cls, scan: Volume, deltoid: Volume, bones: Mapping[str, Volume]) -> Muscle:
-        prior, in_view = Prior.of(bones), scan.grid.corners()
-        corners = np.clip(prior.corners + np.array([[-15], [15]]), in_view.min(axis=0), in_view.max(axis=0))
-        part = scan.upright()
-        part = part[part.grid.box_around(corners)]
-        if part.grid.spacing.min() < _FINEST_MM:
-            grid = Grid.covering(corners, np.maximum(part.grid.spacing, _FINEST_MM))
-            part = Volume(resample(part, grid, outside=-1000), grid.affine)
-        inside = np.argwhere(deltoid.array > 0.5)
-        points = deltoid.grid.to_lps(inside[:: len(inside) // 500 + 1])
-        truth = Volume((deltoid.array * np.float32(255) + 0.5).astype(np.uint8), deltoid.affine)
-        return cls(Volume(part.array.round().astype(np.int16), part.affine), truth, prior, points)
+class _Patch:
+    hounsfield: np.ndarray
+    owner: np.ndarray  # as a class's number
+    fill: np.ndarray
+    nearness: list[np.ndarray]  # to each bone, for each block
+    head: np.ndarray
 
 
-class DeltoidExamples:
+class MuscleExamples:
     """Callable with an example's number."""
 
-    def __init__(self, recipe: Recipe, real: Sequence[Muscle], simulated: Sequence[Muscle], seed: int) -> None:
+    def __init__(
+        self, recipe: Recipe, real: Sequence[LabelledShoulder], simulated: Sequence[LabelledShoulder], seed: int
+    ) -> None:
         self.design, self.real, self.simulated, self.seed = recipe.architecture, real, simulated, seed
+        self.classes = ("background", *self.design.classes, *getattr(self.design, "auxiliary", ()))
         self.grid = Grid.upright((recipe.patch,) * 3, self.design.spacing, (0, 0, 0))
-        # A scan that shows the planes of fat, and much of the muscle, has more to teach.
-        worth = np.array(
-            [
-                subject.hounsfield.grid.voxel_ml**-0.6
-                * (subject.truth.array.sum() * subject.truth.grid.voxel_ml) ** 0.5
-                for subject in real
-            ]
-        )
+        fold = self.design.fold
+        self.blocks = Grid.upright((recipe.patch // fold,) * 3, self.design.spacing * fold, (0, 0, 0))
+        # A scan that shows the planes of fat, and much of the muscles, has more to teach.
+        worth = np.array([shoulder.hounsfield.grid.voxel_ml**-0.5 * shoulder.millilitres**0.5 for shoulder in real])
         self._chances = worth / worth.sum()
+        lacks_cuff = CUFF[0] in self.classes and not any(set(CUFF) & set(shoulder.names) for shoulder in real)
+        self._real_share = _REAL_SHARE_WITHOUT_CUFF if lacks_cuff else _REAL_SHARE
 
     def __call__(self, number: int) -> Example:
         rng = np.random.default_rng([self.seed, 0, number])
-        is_real = bool(self.real) and (not self.simulated or rng.random() < _REAL_SHARE)
-        muscle = (
+        is_real = bool(self.real) and (not self.simulated or rng.random() < self._real_share)
+        shoulder = (
             self.real[rng.choice(len(self.real), p=self._chances)]
             if is_real
             else self.simulated[int(rng.integers(len(self.simulated)))]
         )
-        centre = rng.choice(muscle.points) + rng.normal(0, 35 if rng.random() < 0.2 else 14, 3)
-        linear = augment.random_pose(rng) * np.exp(rng.normal(0, 0.04, 3))
-        points = augment.bent_points(self.grid, rng, 40, rng.uniform(0, 5))
-        points = points @ torch.from_numpy(linear.T).float() + torch.from_numpy(centre).float()
-        hounsfield, truth = _look_up(muscle.hounsfield, points, -1000), _look_up(muscle.truth, points, 0) / 255
-        truth *= hounsfield > -700
+        patch = self._cut(shoulder, rng)
+        if rng.random() < (0.45 if is_real else 0.7):
+            self._add_disease(patch, rng)
+        if rng.random() < 0.1:
+            augment.add_clutter(patch.hounsfield, patch.fill * (patch.owner > 0), self.grid, rng)
+        hounsfield = self._scanned(patch, is_real, shoulder.hounsfield.grid.spacing[2] < 2, rng)
+        if isinstance(self.design, SwinConfig):
+            features = scale_soft_tissue(hounsfield)[None]
+        else:
+            features = encode(hounsfield, self.design.fold, channels(patch.nearness, self.blocks, patch.head))
+        known = np.array([name in shoulder.names for name in self.classes])
+        return {"input": features, "known": known, **self._targets(patch, rng)}
 
-        sharp = muscle.hounsfield.grid.spacing[2] < 2
-        if rng.random() < (0.5 if is_real else 0.75):
-            self._marble(hounsfield, truth, rng)
-        if rng.random() < 0.15:
-            augment.add_clutter(hounsfield, truth, self.grid, rng)
+    def _cut(self, shoulder: LabelledShoulder, rng: np.random.Generator) -> _Patch:
+        """Turned, stretched and bent."""
+        sizes = np.array([np.ptp(points, axis=0).sum() + 1 for points in shoulder.points])
+        muscle = shoulder.points[rng.choice(len(sizes), p=sizes / sizes.sum())]
+        centre = rng.choice(muscle) + rng.normal(0, 35 if rng.random() < 0.2 else 14, 3)
+        linear = augment.random_pose(rng) * np.exp(rng.normal(0, 0.04, 3))
+        points = augment.bent_points(self.grid, rng, 40, rng.uniform(0, 6))
+        points = points @ torch.from_numpy(linear.T).float() + torch.from_numpy(centre).float()
+        hounsfield = _look_up(shoulder.hounsfield, points, -1000)
+        numbers = np.uint8([0, *(self.classes.index(name) if name in self.classes else 0 for name in shoulder.names)])
+        owner = numbers[_look_up(shoulder.owner, points, 0, "nearest").astype(np.uint8)]
+        fill = _look_up(shoulder.fill, points, 0) * np.float32(1 / 255) * (hounsfield > -700)
+        # The bones' masks are a little out of place, as predicted ones are.
+        fold = self.design.fold
+        offset = rng.normal(0, 1, 3) + linear.sum(axis=1) * self.design.spacing * (fold - 1) / 2
+        sparse = points[::fold, ::fold, ::fold] + torch.from_numpy(offset).float()
+        nearness = [look_up(field, sparse) for field in shoulder.prior.nearness]
+        nearness[BONES.index("clavicle")] *= rng.random() > 0.1
+        head = np.linalg.solve(linear, shoulder.prior.head - centre) + rng.normal(0, 3, 3)
+        return _Patch(hounsfield, owner, fill, nearness, head)
+
+    def _add_disease(self, patch: _Patch, rng: np.random.Generator) -> None:
+        """Some fat in every muscle, and often a part of the cuff wasted, torn or very fatty."""
+        tissue = Tissue(self.grid, patch.hounsfield, rng.uniform(-115, -85))
+        general = 0.35 * rng.random() ** 2
+        shares = np.full(len(self.classes), general, np.float32)
+        chances = [0.45 if name in CUFF else 0.2 * (name in MUSCLES) for name in self.classes]
+        is_diseased = rng.random(len(self.classes)) < chances
+        in_cuff = is_diseased & [name in CUFF for name in self.classes]
+        if rng.random() < 0.5 and (cuff := patch.fill * in_cuff[patch.owner]).any():
+            scapula = Volume(ramp(patch.nearness[BONES.index("scapula")], 0.9, 1), self.blocks.affine)
+            from_head = distances_from(patch.head, self.grid) if rng.random() < 0.6 else None
+            patch.fill[...] *= 1 - waste(tissue, cuff, resample(scapula, self.grid), from_head, rng)
+        shares[is_diseased] = rng.uniform(general, MOST_FAT, is_diseased.sum())
+        fatty = patch.fill * is_diseased[patch.owner] if is_diseased.any() else None
+        marble(tissue, general + (shares[patch.owner] - general) * patch.fill, fatty, rng)
+
+    def _scanned(self, patch: _Patch, is_real: bool, is_sharp: bool, rng: np.random.Generator) -> np.ndarray:
+        """As another scanner would show it. What that one misses is taken out of the patch's muscles."""
         protocol = Protocol.random(rng)
         protocol = replace(protocol, noise=protocol.noise * (0.45 if is_real else 0.7))
-        if sharp and rng.random() < 0.1:
+        if is_sharp and rng.random() < 0.1:
             protocol = replace(protocol, pixel=rng.uniform(3, 5.5), decimated=True)
-        hounsfield += np.float32(rng.normal(0, 10)) + rng.uniform(0, 10) * Noise(rng, 30).on(self.grid)
+        hounsfield = patch.hounsfield + rng.normal(0, 10) + rng.uniform(0, 10) * Noise(rng, 30).on(self.grid)
         hounsfield *= np.where(hounsfield > 0, np.exp(rng.normal(0, 0.18), dtype=np.float32), 1)
         hounsfield = resample(acquire(Volume(hounsfield, self.grid.affine), protocol, rng), self.grid, outside=-1000)
-        missed = augment.outside_field(self.grid, rng, chance=0.12)
+        missed = augment.outside_field(self.grid, rng, chance=0.15)
         if missed.any() and rng.random() < 0.4:  # a body wider than the scanner's field has a bright rim there
             hounsfield += rng.uniform(100, 1000) * blurred(missed.astype(np.float32), rng.uniform(1, 6))
-        hounsfield[missed], truth[missed] = -1000, 0
+        hounsfield[missed], patch.fill[missed] = -1000, 0
+        return hounsfield
 
-        factor = self.design.fold
-        region = space_to_depth(np.stack([1 - truth, truth]), factor).reshape(2, factor**3, -1)
-        if isinstance(self.design, SwinConfig):
-            return {"input": scale_soft_tissue(hounsfield)[None], "region": region}
-        small = Grid.upright([n // factor for n in self.grid.shape], self.design.spacing * factor, (0, 0, 0))
-        # The bones' masks are a little out of place, as predicted ones are.
-        sparse = (
-            points[::factor, ::factor, ::factor]
-            + torch.from_numpy(rng.normal(0, 1, 3) + linear.sum(axis=1) * 0.75).float()
-        )
-        nearness = [look_up(field, sparse) for field in muscle.prior.nearness]
-        nearness[2] *= rng.random() > 0.1
-        head = np.linalg.solve(linear, muscle.prior.head - centre) + rng.normal(0, 4, 3)
-        return {"input": encode(hounsfield, factor, channels(nearness, small, head)), "region": region}
-
-    def _marble(self, hounsfield: np.ndarray, deltoid: np.ndarray, rng: np.random.Generator) -> None:
-        """Streaks of fat through every muscle, in place: unevenly, and most of all at the back."""
-        backwards = np.linspace(-0.5, 0.5, self.grid.shape[1], dtype=np.float32)[:, None] * rng.uniform(-0.5, 2)
-        in_deltoid, others = 0.5 * rng.random(2) ** 1.5
-        share = (others + (in_deltoid - others) * deltoid) * np.exp(0.45 * Noise(rng, 18).on(self.grid) + backwards)
-        width = float(np.exp(rng.uniform(np.log(0.6), np.log(6))))
-        muscle = ramp(hounsfield, -90, -30) * (blurred((hounsfield > 160).astype(np.float32), 0.7) < 0.05)
-        fat = streaks(self.grid, np.minimum(share, 0.7), width, rng)
-        hounsfield += (rng.uniform(-115, -85) - hounsfield) * fat * muscle
+    def _targets(self, patch: _Patch, rng: np.random.Generator) -> Example:
+        """Some of the blocks, and each class's share of each voxel in them."""
+        fold = self.design.fold
+        owner, fill = (space_to_depth(part[None], fold).reshape(fold**3, -1) for part in (patch.owner, patch.fill))
+        labels = owner * (fill > 0.5)
+        at_edge = (labels != labels[0]).any(axis=0) | (np.abs(fill[0] - 0.5) < 0.45)
+        keys = rng.exponential(size=len(at_edge)) / np.where(at_edge, _EDGE_WEIGHT, 1)
+        count = int(_SCORED_SHARE * len(keys))
+        blocks = np.sort(np.argpartition(keys, count)[:count])
+        region = (owner[:, blocks] == np.arange(len(self.classes))[:, None, None]) * fill[:, blocks]
+        region[0] = np.maximum(1 - region[1:].sum(axis=0), 0)
+        return {"blocks": blocks, "region": region.reshape(len(region), -1)}
 
     @staticmethod
     def objective(network: nn.Module, batch: dict[str, Tensor]) -> Tensor:
+        """A class whose place is not known counts as background, wherever the network puts it."""
         logits, _ = network(batch["input"].contiguous(memory_format=torch.channels_last_3d))
         with torch.autocast(logits.device.type, enabled=False):
-            truth = batch["region"].flatten(2)
-            return region_loss(logits.contiguous().view_as(truth).float(), truth, torch.ones_like(truth[:, :1]), False)
+            truth, known = batch["region"], batch["known"][..., None]
+            rows = logits.movedim(1, -1).flatten(1, 3)
+            blocks = batch["blocks"] + rows.shape[1] * torch.arange(len(rows), device=rows.device)[:, None]
+            scored = rows.flatten(0, 1).index_select(0, blocks.flatten()).unflatten(0, blocks.shape)
+            logits = scored.transpose(1, 2).reshape(truth.shape).float()
+            unknown = logits.masked_fill(known, -torch.inf).logsumexp(dim=1, keepdim=True)
+            logits = torch.cat([unknown, logits.masked_fill(~known, -60)[:, 1:]], dim=1)
+            return region_loss(logits, truth, torch.ones_like(truth[:, :1]), False, least_voxels=_LEAST_VOXELS)
 
 
-def _look_up(volume: Volume, points: torch.Tensor, outside: float) -> np.ndarray:
+def _look_up(volume: Volume, points: Tensor, outside: float, mode: str = "bilinear") -> np.ndarray:
     """Only the part that is needed is made floating point."""
     part = volume[volume.grid.box_around(points[::4, ::4, ::4].reshape(-1, 3).numpy(), margin=14)]
     if not part.array.size:
         return np.full(points.shape[:3], outside, np.float32)
-    return look_up(Volume(part.array.astype(np.float32), part.affine), points, outside)
+    return look_up(Volume(part.array.astype(np.float32), part.affine), points, outside, mode)

@@ -1,4 +1,4 @@
-"""A case's deltoids, and the bones that they lie on."""
+"""A case's muscles, and the bones that they lie on."""
 
 from contextlib import suppress
 
@@ -11,7 +11,7 @@ from shoulderkit.pipelines.bones.predict import find_bones
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.references import NO_SHOULDER, naming, read_bones, read_masks
 from shoulderkit.pipelines.sides import name_sides
-from shoulderkit.structures import SIDES, split_name
+from shoulderkit.structures import SIDES, is_kind
 
 
 def bones_of(case: Case, scan: Scan, device: str) -> Segmentation:
@@ -23,24 +23,21 @@ def bones_of(case: Case, scan: Scan, device: str) -> Segmentation:
     return Segmentation(scan.volume.grid, {})
 
 
-def read_deltoids(case: Case, column: str, scan: Scan, bones: Segmentation, on_scan: bool = True) -> Segmentation:
-    """On the scan's grid, or as they were drawn. `bones` give a side to a deltoid that names none."""
+def read_muscles(case: Case, column: str, scan: Scan, bones: Segmentation, on_scan: bool = True) -> Segmentation:
+    """On the scan's grid, or as they were drawn. `bones` give a side to a muscle that names none."""
     if case.cells.get(column, "").lower() == NO_SHOULDER:
         return Segmentation(bones.grid, {})
     placed, as_drawn = read_masks(case, column, scan)
-    deltoids = _deltoids_in(placed)
+    muscles = _muscles_in(placed)
     with naming(case):
-        if not deltoids.segments:
-            raise RefusedInput("The mask holds no deltoid.")
+        if not muscles.segments:
+            raise RefusedInput("The mask holds no deltoid, and no muscle of the cuff.")
         if column == "mask":  # another tool's poor mask is there to be scored
-            require_on_bone(scan, deltoids)
-        if not all(name.endswith(SIDES) for name in deltoids.segments):
-            return _deltoids_in(
-                name_sides(Segmentation(bones.grid, {**bones.segments, **deltoids.segments}), case.side)
-            )
-    return deltoids if on_scan else _deltoids_in(as_drawn)
+            require_on_bone(scan, muscles)
+        if not all(name.endswith(SIDES) for name in muscles.segments):
+            return _muscles_in(name_sides(Segmentation(bones.grid, {**bones.segments, **muscles.segments}), case.side))
+    return muscles if on_scan else _muscles_in(as_drawn)
 
 
-def _deltoids_in(masks: Segmentation) -> Segmentation:
-    segments = {name: segment for name, segment in masks.segments.items() if split_name(name)[0] == "deltoid"}
-    return Segmentation(masks.grid, segments)
+def _muscles_in(masks: Segmentation) -> Segmentation:
+    return masks.only([name for name in masks.segments if is_kind(name, "muscle")])
