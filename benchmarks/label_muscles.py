@@ -6,6 +6,7 @@ the edits drawn on single slices are worked in, and the fat outside, bone, vesse
 
 import argparse
 import json
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -124,7 +125,8 @@ def labelled(
             mask &= (
                 ndimage.binary_dilation(opened(mask & (hounsfield > EDGE_HU) & ~solid, STREAK_MM / VOXEL_MM)) | solid
             )
-        mask = (mask | painted(drawings, "add", muscle, grid[box])) & ~painted(drawings, "erase", muscle, grid[box])
+        for edits in (list(group) for _, group in groupby(drawings, lambda drawing: drawing["round"])):
+            mask = (mask | painted(edits, "add", muscle, grid[box])) & ~painted(edits, "erase", muscle, grid[box])
         if is_fine or muscle != "deltoid":
             mask = to_fascia(mask, hounsfield, solid)
         in_scan = resample(Volume(np.ones(scan.grid.shape, bool), scan.affine), grid[box], average=False) > 0.5
