@@ -150,7 +150,7 @@ def against_truth(whole: Geometry, worn: Geometry, template: premorbid.Template)
 
 
 def glenoids(data: Path, split: str) -> None:
-    cuts, wear = defaultdict(list), defaultdict(list)
+    cuts, wear, lost = defaultdict(list), defaultdict(list), 0
     for scapula, other in scapulae(data, split):
         whole = scapula.healthy
         cuts["none",].append(whole.bone_loss().area)
@@ -161,12 +161,17 @@ def glenoids(data: Path, split: str) -> None:
             healthy = other.healthy
             templates["other side"] = premorbid.other_side_template(healthy.scapula, healthy.fit, healthy.glenoid())
         for worn in (whole, *(scapula.eroded(*erosion) for erosion in ((2, 0), (4, 9), (6, 0), (8, 6)))):
-            for name, template in templates.items():
-                depth, version = against_truth(whole, worn, template)
+            try:
+                errors = {name: against_truth(whole, worn, template) for name, template in templates.items()}
+            except Unmeasurable:
+                lost += 1
+                continue
+            for name, (depth, version) in errors.items():
                 wear["depth, unworn" if worn is whole else "depth", name].append(depth)
                 wear["version", name].append(version)
     spread(cuts, "error in bone loss, by rim cut")
     spread(dict(sorted(wear.items())), "error before wear", "predicted from")
+    print(f"Eroded glenoids whose face was not found: {lost}.\n")
 
 
 def true_interval(arm: Humerus, distance) -> float:
