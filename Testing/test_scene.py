@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -28,6 +29,7 @@ from shoulderkit.imaging.volume import Volume, apply_affine
 from shoulderkit.pipelines import TASKS
 from shoulderkit.pipelines.bones.checks import joint_centre
 from shoulderkit.pipelines.options import Options
+from shoulderkit.progress import silent
 from shoulderkit.result import Overlay
 from shoulderkit.structures import BONES
 from shoulderkit.worker.inputs import differ, load_mask
@@ -40,7 +42,7 @@ from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonTransforms import vtkThinPlateSplineTransform
 
 from shoulderkit.report.rows import rows
-from shoulderkit.viewer import autosaves
+from shoulderkit.viewer import analysis, autosaves
 from shoulderkit.viewer.scene import landmarks, masks, nodes, overlays, patients, results, shapes, volumes
 from shoulderkit.viewer.session import Session
 from shoulderkit.viewer.tasks.bones import Bones
@@ -590,3 +592,21 @@ def test_a_radiograph_from_the_dicom_module_has_its_side_and_pixel_size(session,
     expected = shoulderkit.xray(file, tmp_path / "out", report=False).to_json()["shoulders"]
     assert finish(films.apply(film, Options())).to_json()["shoulders"] == expected
     assert "acromiohumeral_distance" in expected["left"]["measurements"]
+
+
+def test_analysis_adds_a_cds_other_scans_but_none_from_the_next_cd_in_the_drive(session, ct, tmp_path):
+    drive, anonymous = tmp_path / "drive", {"PatientName": "Anonymous", "PatientID": "0", "PatientBirthDate": ""}
+
+    def insert(study):
+        shutil.rmtree(drive, ignore_errors=True)
+        write_series(ct[::4, ::4, ::4], drive, StudyInstanceUID=study, **anonymous)
+        write_dicom(drive / "film", demo_pixels(), StudyInstanceUID=f"{study}1", **anonymous)
+
+    insert("2.25.1")
+    (entry,) = [entry for entry in finish(session.contents(drive, "CT")) if entry.handle]
+    volume = finish(session.open_series(entry))
+    session.sources[volume.GetID()], patient = (drive, entry.number), patients.patient_of(volume)
+    for study, count in (("2.25.2", 1), ("2.25.1", 2), ("2.25.1", 2)):
+        insert(study)
+        finish(analysis.open_disc(session, drive, patient, silent))
+        assert len(patients.scans_in(session.scene)) == len(patients.scans_of(patient)) == count

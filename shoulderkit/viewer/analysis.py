@@ -33,10 +33,13 @@ def is_analysed(patient: Node | None) -> bool:
 def open_disc(session: Session, folder: Path, patient: Node | None, progress: Progress) -> Steps[tuple[Node, dict]]:
     """Load those scans of a CD that the patient lacks. Returns the patient, and why a modality is unusable."""
     scans = patients.scans_of(patient)
-    opened = [entry for scan in scans if (entry := session.entries.get(scan.GetID()))]
-    name = opened[0].patient if opened else None
+    opened = [
+        session.entries[key]
+        for key in (scan.GetID() for scan in scans)
+        if key in session.entries and session.sources.get(key, (None,))[0] == folder
+    ]
     entries, unusable = yield from session.worker.call(
-        "shoulderkit.worker.discs:usable_scans", progress, folder=folder, patient=name
+        "shoulderkit.worker.discs:usable_scans", progress, folder=folder, opened=opened[-1] if opened else None
     )
     present = {volumes.likely_modality(scan) for scan in scans} - {RADIOGRAPH}
     for modality, entry in entries:

@@ -38,14 +38,20 @@ def contents(folder: Path, modality: str, progress: Progress) -> list[SeriesEntr
 
 
 def usable_scans(
-    folder: Path, patient: str | None, progress: Progress
+    folder: Path, opened: SeriesEntry | None, progress: Progress
 ) -> tuple[list[tuple[str, SeriesEntry]], dict[str, str]]:
-    """What `shoulderkit analyze` would read of a `patient`, with their modalities; and why a modality is unusable."""
-    listed = [series for series in list_series(folder, progress) if patient in (None, series.patient_label)]
+    """What `shoulderkit analyze` would read, with their modalities; and why a modality is unusable.
+
+    `opened` is a series that came from this folder, and says whose scans are meant.
+    """
+    listed = list_series(folder, progress)
+    if opened:
+        listed = [series for series in listed if series.patient_label == opened.patient]
+        # The next patient's CD has the same drive letter and, if both are anonymised, the same name.
+        if all(series.study_uid != opened.study_uid for series in listed):
+            return [], {}
     if not listed:
-        if patient is None:
-            raise RefusedInput(_NO_DICOM)
-        return [], {}  # the CD has been taken out, or changed
+        raise RefusedInput(_NO_DICOM)
     require_one_patient(listed)
     held, entries = scans_on_disc(folder, listed), []
     for modality, scan, _ in held.scans:
@@ -86,6 +92,7 @@ def _entry(series: Series, usable: bool, best: bool) -> SeriesEntry:
         best=best,
         handle=pickle.dumps(series) if usable else b"",
         date=series.date_label,
+        study_uid=series.study_uid,
     )
 
 

@@ -77,6 +77,7 @@ class SeriesEntry:
     best: bool
     handle: bytes = field(repr=False)  # what `open_series` takes; empty for a series that cannot be used
     date: str = field(default="", repr=False)
+    study_uid: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True, eq=False)

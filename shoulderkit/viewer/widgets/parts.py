@@ -11,6 +11,7 @@ import qt
 import slicer
 
 Widget = Any
+_LAST_FOLDER = "Shoulder/ExportFolder"
 
 
 class _SteadyComboBox(qt.QComboBox):
@@ -177,7 +178,13 @@ def choose_file(title: str) -> str:
 
 
 def choose_new_file(title: str, name: str) -> str:
-    return qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), title, name, f"*{Path(name).suffix}")
+    """The dialog opens where the last file went. A bare name would open it in Slicer's own program folder."""
+    settings, documents = qt.QSettings(), qt.QStandardPaths.writableLocation(qt.QStandardPaths.DocumentsLocation)
+    start = Path(settings.value(_LAST_FOLDER) or documents) / name
+    file = qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), title, str(start), f"*{start.suffix}")
+    if file:
+        settings.setValue(_LAST_FOLDER, str(Path(file).parent))
+    return file
 
 
 def open_file(path: Path) -> None:
