@@ -634,6 +634,7 @@ def test_the_summary_counts_absent_values_and_grades_with_their_reasons(tmp_path
     ]
     text = summary_text(tmp_path, [{"segment": bones, "stage": stage} for stage in (graded, *coarse, "It failed.")])
     assert "Joint space narrowed: 1 3" in text and "n=3. Absent: 1." in text
-    assert "Joint space (grade) voxels of … mm are too coarse 2" in text and "Walch type (grade) It failed. 1" in text
+    assert "Joint space (grade) voxels of … mm are too coarse 2" in text
+    assert re.search(r"; Walch type \(grade\);[^.]* It failed\. 1", text)
     turned = Shoulder({"critical_shoulder_angle": Measurement(43, "deg")})
     assert "Critical shoulder angle – 1" in summary_text(tmp_path, [{"xray": turned}])
