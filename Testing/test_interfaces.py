@@ -43,7 +43,8 @@ def write_ct(kind, folder):
     volume, truth, marks = with_truth("deltoid_ct.nii.gz", "deltoid_truth.seg.nrrd", "CT")
     values, head = volume.array.copy(), np.array(marks["humeral_head_center"])
     if kind == "arthrogram":
-        solid = ndimage.binary_dilation(np.any([truth.full(name) for name in truth.segments], axis=0))
+        spared = [name for name in truth.segments if name.startswith(("humerus", "scapula", "clavicle", "deltoid"))]
+        solid = ndimage.binary_dilation(np.any([truth.full(name) for name in spared], axis=0))
         values[(distances(volume, 0.7 * head + 0.3 * np.array(marks["glenoid_center"])) < 30) & ~solid] = 1000
     if kind == "metal and noise":
         values += np.random.default_rng(0).normal(0, 45, values.shape).astype(values.dtype)

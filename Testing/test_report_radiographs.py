@@ -8,6 +8,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 from radiographs import DEMO_MM, DEMO_POINTS, demo_pixels, radiograph
 from reports import render_report
+from scipy import ndimage
 
 from shoulderkit.imaging.resample import resample
 from shoulderkit.pipelines.xray import redaction
@@ -40,8 +41,8 @@ def test_what_lies_away_from_the_bones_edges_changes_no_pixel_of_any_picture(res
     written[row - 12 : row + 12, column - 12 : column + 25] = 255
     written[:110] = written[:, -90:] = 255
     plain, marked = with_pixels(result, demo_pixels()), with_pixels(result, written)
-    assert len(before := pictures(render_report(plain))) == 7
-    assert np.array_equal(before, pictures(render_report(marked)))
+    assert len(before := pictures(render_report(plain))) == 8
+    assert all(map(np.array_equal, before, pictures(render_report(marked))))
     assert thumbnails(plain) == thumbnails(marked)
 
 
@@ -92,7 +93,8 @@ def test_a_dot_lies_on_its_landmark_whatever_the_pixels_shape():
     page = render_report(xray_scan(radiograph(pixels, (1, 1.3)), **BY_HAND))
     x, y = map(float, re.findall(r'cx="([\d.]+)" cy="([\d.]+)"', page)[2])
     picture = pictures(page)[0][..., 0]
-    assert picture[round(y * len(picture) / 300), round(x * len(picture) / 300)] > 250
+    smooth = ndimage.median_filter(picture, 3)  # without the JPEG's ringing
+    assert smooth[round(y * len(picture) / 300), round(x * len(picture) / 300)] > 250
 
 
 def test_the_words_are_a_radiographs_and_only_a_known_size_gets_a_scale(result):

@@ -131,6 +131,7 @@ def test_a_whole_study(own, tmp_path, answer, capsys):
                 press(page, "1")  # answers nothing
                 page.set_input_files("#parts", parts[1:])
                 page.wait_for_selector("#missing", state="hidden")
+                settle(page)
             press(page, "2", "2")
         assert len(parts) > 1 and "All cases are answered" in page.inner_text("#end")
         returned = save_answers(page, tmp_path / "bob.jsonl")

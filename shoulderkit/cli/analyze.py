@@ -21,7 +21,12 @@ def add_commands(commands: Commands) -> None:
     add_output(parser)
     add("--tasks", metavar="TASK[,TASK...]", help=f"only those of {', '.join(TASKS)}")
     add("--implant", type=str.lower, choices=["anatomic", "reverse"], help="also plan such a prosthesis")
-    add("--mask", type=Path, metavar="M", help="the CT's masks, to start from; with bones alone, the muscles are predicted")
+    add(
+        "--mask",
+        type=Path,
+        metavar="M",
+        help="the CT's masks, to start from; with bones alone, the muscles are predicted",
+    )
     add("--checked", action="store_true", help="you have checked the mask's outlines on this scan")
     add("--side", type=str.lower, choices=["left", "right"], help="default: every shoulder in view")
     add("--series", type=int, action="append", metavar="N", help="DICOM series number; repeat it to analyse several")
