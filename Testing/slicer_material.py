@@ -6,7 +6,7 @@ import numpy as np
 from dicom_series import write_series
 from PIL import Image
 from pydicom import uid
-from radiographs import DEMO, DEMO_MM, DEMO_POINTS, demo_pixels, write_dicom
+from radiographs import DEMO, DEMO_MM, demo_pixels, write_dicom
 
 import shoulderkit
 from shoulderkit.demo_case import DEMO_CT, DEMO_TRUTH
@@ -60,21 +60,6 @@ def patients(work):
     ct = read_scan(DEMO_CT).volume
     joint = ct.grid.to_index(joint_centre(read_segmentation(DEMO_TRUTH), "right"))[0]
     write_series(ct, work / "gap", slices=[k for k in range(len(ct.array)) if abs(k - joint) * ct.grid.spacing[0] > 8])
-
-
-def manual(work):
-    """The files that the manual's snippets name. Outside Windows, their drive "D:" is a folder like any other."""
-    shutil.copytree(work / "one", work / "manual" / "slicer" / "D:")
-    write_series(read_scan(DEMO.with_name("mri.nii.gz"), "MR").volume, work / "manual/scapulamri/D:", Modality="MR")
-    for page in ("radiographangles", "deltoid"):
-        (work / "manual" / page).mkdir()
-    (work / "manual/deltoid/deltoid_reference.csv").write_text("sex,band,mean,SD,n,source\nf,70 to 79,300,60,20,Ours\n")
-    scale, edge = DEMO_MM / 0.14, DEMO_POINTS["acromion_lateral"]
-    left, top = np.subtract(edge, np.divide([1210, 655], scale))
-    film = Image.open(DEMO).transform(
-        (1700, 1700), Image.AFFINE, (1 / scale, 0, left, 0, 1 / scale, top), Image.BILINEAR
-    )
-    write_dicom(work / "manual/radiographangles/shoulder.dcm", np.asarray(film))
 
 
 def mri(work):

@@ -3,7 +3,6 @@
 import pickle
 from fnmatch import filter as matching
 
-from benchmarks.make_flags_page import PAGE, page
 from shoulderkit.flags import FlagType
 from shoulderkit.pipelines import TASKS
 from shoulderkit.pipelines.bones.definitions import CUT_OFF, METAL
@@ -23,10 +22,6 @@ def test_every_flag_that_a_task_defines_is_in_its_table():
     for task in TASKS.values():
         defined = [value for value in vars(task.part("definitions:")).values() if isinstance(value, FlagType)]
         assert defined and set(defined) <= set(task.vocabulary.flags)
-
-
-def test_the_page_of_flags_is_current():
-    assert PAGE.read_text(encoding="utf-8") == page(), "run benchmarks/make_flags_page.py"
 
 
 def test_each_number_lists_its_own_flags_also_after_crossing_to_the_viewer():

@@ -12,6 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import manual
 import numpy as np
 import psutil
 import pytest
@@ -82,7 +83,7 @@ def without_window(work, run):
         mask = shoulderkit.segment(work / f"{name}.nrrd", work / name, report=False).segmentation
         np.savez(work / f"{name}.npz", **{one: mask.grid.to_lps(np.argwhere(mask.full(one))) for one in mask.segments})
     shoulderkit.stage(work / "one", work / "staged", report=False)
-    slicer_material.manual(work)
+    manual.write_files(work / "manual")
     for name in [*MODULES, "shoulderkit"]:
         shutil.copytree(ROOT / name, work / "unpacked" / name, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(ROOT / "pyproject.toml", work / "unpacked")

@@ -1,4 +1,26 @@
-"""Segment and measure the shoulder. Research software, not a medical device."""
+"""Segment and measure the shoulder. Research software, not a medical device.
+
+Each command is a function of the same name, whose arguments are its options, and each step of `study`, `review` and
+`annotate` is a function of that module. A task writes files only if it is given `out`. In Jupyter, a result shows its
+table, flags and pictures.
+
+Example:
+    import nibabel
+    import pandas
+    import shoulderkit
+
+    result = shoulderkit.segment(nibabel.load("ct.nii.gz"))
+    values = pandas.DataFrame(result.long_rows())
+    nibabel.save(result.to_nibabel(), "bones.nii.gz")
+
+A scan is a path, a nibabel image or a SimpleITK image. An image is copied, and checked as a file is, so one without an
+orientation is refused. It lacks the slices' true thickness, their gaps and a radiograph's side, so give DICOM by its
+path. A mask may also be a label map in memory, which counts as imported, or an earlier result's `segmentation`, which
+keeps its origin and saves running the networks again. Neither pandas nor SimpleITK is installed with shoulderkit.
+
+Input that cannot give a result raises `shoulderkit.errors.RefusedInput`, which for a wrong type is also a `TypeError`.
+`progress(share, step)` follows a call, and stops it by raising `shoulderkit.errors.Cancelled`.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -18,6 +18,7 @@ class FlagType:
     bears_on: tuple[str, ...] = EVERY_NUMBER  # names of measurements and grades; `*` is a wildcard
     routine: bool = False  # true of nearly every scan, so it is shown only beside the numbers that it bears on
     partial: bool = False  # those numbers are of a part of the structure, and are never pooled with whole ones
+    trigger: str = ""  # for the manual: the test that raises it, and what that test misses
 
     def __call__(self, **values: Any) -> Flag:
         return Flag(self.sentence.format(**values), self)

@@ -172,6 +172,13 @@ class Overlay:
 
 @dataclass
 class Result:
+    """What a task gives.
+
+    `shoulders["right"]` has the `measurements`, `grades`, `landmarks`, `missing` and `flags`.
+    `segmentation.full("scapula_right")` is one segment as an array on the scan's grid. `constructions` holds each
+    picture as lines and patches in LPS, with a direction to view them from.
+    """
+
     task: str
     shoulders: dict[str, Shoulder]
     models: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -202,7 +209,10 @@ class Result:
         return _notebook().long_rows(self)
 
     def to_nibabel(self, segment: str | None = None) -> "nibabel.Nifti1Image":
-        """The masks as a label map, or one of them, such as `humerus_right`, as 0 and 1."""
+        """The masks as a label map, or one of them, such as `humerus_right`, as 0 and 1.
+
+        Both sides share a label. From an MRI, the voxels are those of the synthetic volume.
+        """
         from shoulderkit.imaging.nifti import to_nibabel
 
         return to_nibabel(_notebook().mask_volume(self, segment))

@@ -1,4 +1,14 @@
-"""Reading and writing tables as spreadsheets save and open them."""
+"""Reading and writing tables as spreadsheets save and open them.
+
+- The header is the first of 100 lines that names the required columns, in any letter case. Empty rows and repeats of it
+  are passed over.
+- The sheet is the first visible one with such a header. A second with the same columns is refused.
+- Text is UTF-8, UTF-16 with its byte order mark, or Windows-1252. Other scripts' code pages are refused.
+- A number has a decimal point or comma. `1,250` is refused, since its comma may mark thousands.
+- `NA`, `n/a`, `#N/A`, `nan`, `null`, `unknown`, `?` and a dash are empty cells.
+- An age is in years, also as `067Y`, and 0 is unknown. A sex is `f` or `m`, also spelt out, but not a number.
+- A table may have 20 MB, and a sheet 5 million cells.
+"""
 
 import csv
 import io

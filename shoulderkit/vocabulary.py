@@ -22,6 +22,7 @@ class Definition:
     smallest: float | None = None  # under this, a value cannot be told from none
     rests_on: tuple[str, ...] = ()  # the landmarks that change it when they are moved
     compares_sides: bool = False  # so it has no difference between the sides
+    detail: str = ""  # what the manual adds to `method`, for which a report has no room
 
     def is_unusual(self, value: float) -> bool:
         return self.normal_range is not None and not self.normal_range[0] <= value <= self.normal_range[1]
@@ -36,6 +37,7 @@ class Vocabulary:
     flags: tuple[FlagType, ...] = ()
     deciding: tuple[str, ...] = ()  # the few numbers and grades that a panel or a report opens on
     baselines: Mapping[str, Definition] = field(default_factory=dict)  # rules' grades, which only tables give
+    sources: str = ""  # of the normal values and limits, for the manual
 
     @property
     def groups(self) -> list[str]:

@@ -2,21 +2,20 @@
 
 import contextlib
 import json
-import re
 import sys
 from pathlib import Path
 
 import numpy as np
 import slicer
 
-sys.path.insert(0, str(Path(__file__).parent))
+sys.path[:0] = [str(folder) for folder in Path(__file__).parents[:2]]
 
 from driving import WORK, run_checks
+from manual import blocks, is_for_slicer
 
 import shoulderkit
 from ArthroStage import ArthroStageLogic
 from shoulderkit.viewer.scene import volumes
-from shoulderkit.viewer.tasks import sample
 from ShoulderSegment import ShoulderSegmentLogic
 
 
@@ -54,28 +53,21 @@ def check_staging_equals_the_command_lines():
     assert json.loads((WORK / "staged in slicer" / "result.json").read_text()) == expected
 
 
-def run_snippet(page, **names):
-    """As the manual prints it, in a folder that holds the files that it names."""
-    text = (Path(__file__).parents[2] / "docs" / f"{page}.md").read_text("utf-8")
-    (snippet,) = [code for code in re.findall(r"```python\n(.*?)```", text, re.S) if "Logic()" in code]
-    (folder := WORK / "manual" / page).mkdir(parents=True, exist_ok=True)
-    with contextlib.chdir(folder):
-        exec(snippet, names)
-    assert names["result"].shoulders and ("export(" not in snippet or (folder / "new folder" / "report.html").exists())
-    return names
-
-
 def check_the_manuals_snippets_run():
     slicer.mrmlScene.Clear()
-    ct = run_snippet("slicer")["volume"]
-    run_snippet("arthrostage", volume=ct)
-    assert '"B2"' in (WORK / "manual" / "arthrostage" / "new folder" / "result.json").read_text()
-    assert "ct_distance" in run_snippet("scapulamri", ct=ct)["result"].shoulders["right"].measurements
-    assert run_snippet("radiographangles")["result"].shoulders["left"].manual == ["acromion_lateral"]
-    muscle = run_snippet("deltoid", volume=sample.load_demo(sample.DELTOID))["result"]
-    assert "normalized_volume" in muscle.shoulders["right"].measurements
-    ShoulderSegmentLogic().confirm(ct)
-    assert ArthroStageLogic().process(ct).segmentation.segments["scapula_right"].origin == "confirmed"
+    names, results = {}, {}
+    with contextlib.chdir(WORK / "manual"):
+        for snippet in filter(is_for_slicer, blocks("python")):
+            exec(snippet.replace("D:/", "CD"), names)
+            results[names["result"].task] = names["result"]
+    assert results.keys() == {"segment", "stage", "mri", "xray"}
+    assert "ct_distance" in results["mri"].shoulders["right"].measurements
+    assert results["xray"].shoulders["left"].manual == ["acromion_lateral"]
+    assert "normalized_volume" in names["deltoid"].shoulders["right"].measurements
+    assert names["cuff"].shoulders["right"].grades["supraspinatus_goutallier"].source == "manual"
+    staged = ArthroStageLogic().process(names["volume"])
+    assert staged.segmentation.segments["scapula_right"].origin == "confirmed"
+    assert staged.shoulders["right"].grades["walch_type"].value == "B2"
 
 
 run_checks(globals())

@@ -1,4 +1,4 @@
-"""The time and memory of every feature, as the tables of docs/speed.md: python -m benchmarks.speed DATA"""
+"""The time and memory of every feature, as the tables of docs/validation/speed.md: python -m benchmarks.speed DATA"""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""The scapular frame, from the glenoid's centre, the trigonum spinae and the inferior angle."""
+"""The scapular frame, from the glenoid's centre, the trigonum spinae and the inferior angle.
+
+The trigonum is where the ridge of the spine, followed over its medial 40 mm, meets the medial border. The inferior
+angle is the middle of the blade's last 3 mm. The axis runs from the trigonum to the glenoid's centre, and the plane
+also holds the inferior angle.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress

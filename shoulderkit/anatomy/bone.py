@@ -1,4 +1,7 @@
-"""A bone's surface as small, oriented elements, so that nothing depends on how it was meshed."""
+"""A bone's surface as small, oriented elements, so that nothing depends on how it was meshed.
+
+Fits are weighted by area, and leave out surfaces where the scan cuts the bone. None depends on the scanner's axes.
+"""
 
 from __future__ import annotations
 

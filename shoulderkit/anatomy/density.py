@@ -1,4 +1,8 @@
-"""Hounsfield units in the spongy bone that holds an implant, and the shaft's cortex."""
+"""Hounsfield units in the spongy bone that holds an implant, and the shaft's cortex.
+
+Spongy bone is sampled on a 1.5 mm lattice, 3 mm or more inside the surface. No phantom calibrates it, and fatty marrow
+makes it negative.
+"""
 
 from dataclasses import dataclass
 

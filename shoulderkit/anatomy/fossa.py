@@ -1,4 +1,7 @@
-"""The floor of the supraspinatus fossa, against which a reverse baseplate's tilt is judged."""
+"""The floor of the supraspinatus fossa, against which a reverse baseplate's tilt is judged.
+
+It is a line through the fossa's lowest points, 28 to 72 mm medial to the glenoid.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,10 @@
-"""The glenoid's face: its rim, plane and axes, traced on a relief map seen from the side."""
+"""The glenoid's face: its rim, plane and axes, traced on a relief map seen from the side.
+
+The rim is the smooth loop along which the surface turns away, taken where it has fallen to 45°. Rim osteophytes that
+continue the face count as face, and the mouths of cysts are bridged. The plane is a total least-squares fit that fades
+out over the last 3 mm to the rim. The centre is the face's centroid, on the bone, and the poles are the ends of the
+rim's longest chord within 30° of upright.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The sphere of the humeral head, and the direction of the shaft."""
+"""The sphere of the humeral head, and the direction of the shaft.
+
+RANSAC finds the sphere, and a robust fit to the articular cap then leaves out tuberosities and osteophytes.
+"""
 
 from dataclasses import dataclass
 

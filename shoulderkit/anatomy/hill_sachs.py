@@ -1,4 +1,8 @@
-"""The dent that the glenoid's front rim presses into the back of a dislocated head."""
+"""The dent that the glenoid's front rim presses into the back of a dislocated head.
+
+A Hill-Sachs lesion is a patch of the upper back of the head, over 1 mm under the smooth surface that bridges it, and
+1.5 mm at its deepest. In the bare area it must be deeper, so a shallow lesion that lies wholly there is missed.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -2,6 +2,11 @@
 
 A healthy scapula is laid onto this one, away from the face, and its own face goes along. That scapula is the mean one,
 which bends as the shape model allows, or the patient's other one.
+
+The other one is taken if it is in view and shows no arthritis, rim defect or fracture. Either is fitted to the bone
+over 8 mm from the face, and is then moved out where today's face stands before it. The mean one also sinks by up to 5
+mm, until it rests on today's face, since it cannot tell a short neck from wear of the whole face. So its erosion is a
+lower bound.
 """
 
 from dataclasses import dataclass, replace

@@ -1,4 +1,7 @@
-"""Bone that instability has taken from the glenoid's rim."""
+"""Bone that instability has taken from the glenoid's rim.
+
+The circle is fitted to the lower rim behind, or in front if the defect is behind, and is steadied by the face's height.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,8 @@
-"""The humeral shaft's axis, and the epicondyles at its far end."""
+"""The humeral shaft's axis, and the epicondyles at its far end.
+
+The axis passes through the middles of the shaft's outer sections, from 40 mm to between 70 and 105 mm below the head's
+centre. The epicondyles are the ends of the elbow's widest chord across it.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,6 +1,9 @@
 """Recognising a scapula, whole or in part and in any pose, by fitting a mean one to it.
 
 The fit tells the side and says roughly where things are. What is measured is then found on the bone itself.
+
+The mean scapula stands in for a trigonum or an inferior angle that is out of view. It averages 8 scapulae of 4 people,
+and benchmarks/make_mean_scapula.py writes it.
 """
 
 from dataclasses import dataclass, replace

@@ -25,10 +25,10 @@ def add_commands(commands: Commands) -> None:
         "--mask",
         type=Path,
         metavar="M",
-        help="the CT's masks, to start from; with bones alone, the muscles are predicted",
+        help="the CT's masks, or else the first scan's; muscles that it lacks are predicted",
     )
     add("--checked", action="store_true", help="you have checked the mask's outlines on this scan")
-    add("--side", type=str.lower, choices=["left", "right"], help="default: every shoulder in view")
+    add("--side", type=str.lower, choices=["left", "right"], help="only this shoulder; default: every one in view")
     add("--series", type=int, action="append", metavar="N", help="DICOM series number; repeat it to analyse several")
     add("--case", metavar="NAME", help="a name to show in the results and the report")
     add("--name-patient", action="store_true", help="put the patient's name and ID and the scans' dates in the report")

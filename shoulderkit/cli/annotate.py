@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import shoulderkit
-from shoulderkit.cli.terminal import add_output, progress_bar
+from shoulderkit.cli.terminal import DEVICE_HELP, add_output, progress_bar
 from shoulderkit.pipelines import LABELLED_TASKS
 
 if TYPE_CHECKING:
     from shoulderkit.cli.terminal import Commands
 
 _SHARED: dict[str, dict[str, Any]] = {
-    "--author": {"metavar": "NAME", "help": "default: your login name"},
-    "--device": {"default": "auto", "metavar": "auto|cpu|cuda[:N]", "help": "default: auto"},
-    "--confirmed": {"action": "store_true", "help": "the masks are final; default: they are drafts"},
+    "--author": {"metavar": "NAME", "help": "default: your login name; people who share one must give their own"},
+    "--device": {"default": "auto", "metavar": "auto|cpu|cuda[:N]", "help": DEVICE_HELP},
+    "--confirmed": {"action": "store_true", "help": "the masks are final; default: drafts, unless `checked`"},
 }
 
 
@@ -59,7 +59,9 @@ def _add_project_steps(steps: Commands) -> None:
     tasks = ", ".join(LABELLED_TASKS)
     create.add_argument("--task", default="bones", help=f"{tasks}; default: %(default)s")
     create.add_argument("--model", type=Path, metavar="DIR", help="the model to start from; default: the shipped one")
-    create.add_argument("--validation", type=float, default=0.2, metavar="SHARE", help="of patients; default: 0.2")
+    create.add_argument(
+        "--validation", type=float, default=0.2, metavar="SHARE", help="of patients, held out; default: 0.2"
+    )
 
     add = _add_step(steps, "add", "Copy scans, and any masks, into the project.", "--confirmed", "--author", slow=True)
     add.add_argument("cases", type=Path, metavar="CASES", help="a folder of scans, or a table of cases")
@@ -91,7 +93,9 @@ def _versions(versions: list) -> str:
 def _add_case_steps(steps: Commands) -> None:
     take = _add_step(steps, "take", "Open the next case, and copy its mask for correcting.", "--author", "--device")
     take.add_argument("case", nargs="?", metavar="CASE", help="default: the next of the worklist")
-    take.add_argument("-o", "--out", type=Path, required=True, metavar="FILE", help="a new .seg.nrrd")
+    take.add_argument(
+        "-o", "--out", type=Path, required=True, metavar="FILE", help="a new .seg.nrrd; a blank start writes none"
+    )
     take.add_argument("--blank", action="store_true", help="draw without the model's proposal")
     take.add_argument("--proposal", action="store_true", help="start even a validation case from the proposal")
 

@@ -30,8 +30,8 @@ def add_commands(commands: Commands) -> None:
     add("--keep", action="append", default=[], metavar="COLUMN[,...]", help="your table's columns to copy to results")
     add("--no-report", dest="report", action="store_false", help="leave out each case's report.html")
     add("--codes", action="store_true", help="replace the cases' names with random codes")
-    add("--key", type=Path, metavar="CSV", help="where the codes are kept; default: OUT-key.csv, beside OUT")
-    add("--jobs", type=int, metavar="N", help="cases at once; default: 2 if there is room")
+    add("--key", type=Path, metavar="CSV", help="the codes' table, which batches may share; default: OUT-key.csv")
+    add("--jobs", type=int, metavar="N", help="cases at once; default: 2, or 1 with under 5 GB free")
     add("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
     add("--timeout", type=float, default=30, metavar="MINUTES", help="for one case; default: 30")
 

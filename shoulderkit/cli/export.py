@@ -23,9 +23,13 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("-o", "--out", type=Path, required=True, metavar="FILE")
     formats = "seg: the masks (default); sr: the numbers, as a structured report; pdf: the summary, encapsulated"
     parser.add_argument("--format", type=str.lower, choices=["seg", "sr", "pdf"], default="seg", help=formats)
-    parser.add_argument("--series", type=int, metavar="N", help="default: the one on whose grid the mask lies")
+    parser.add_argument("--series", type=int, metavar="N", help="default: the one whose pixels were measured")
     parser.add_argument("--side", type=str.lower, choices=["left", "right"], help="default: both")
-    parser.add_argument("--resample", action="store_true", help="take meshes, or a mask or result of other pixels")
+    parser.add_argument(
+        "--resample",
+        action="store_true",
+        help="take meshes, or a mask or result of other pixels, which nothing ties to this patient",
+    )
     parser.add_argument(
         "--algorithm",
         choices=["automatic", "semiautomatic", "manual"],

@@ -1,4 +1,4 @@
-"""The `shoulderkit` command: exit 0 for a result, 2 for refused input, 1 for our own faults, 130 when cancelled."""
+"""The `shoulderkit` command."""
 
 import argparse
 import io
@@ -9,9 +9,14 @@ from shoulderkit import __version__
 from shoulderkit.cli import analyze, annotate, batch, export, information, review, scans, study, training
 from shoulderkit.errors import Cancelled, RefusedInput
 
+_EXIT = (
+    "Exit status is 0 for a result, 2 for refused input, 1 for a fault of ours or a full disk or memory, and 130 when "
+    "cancelled. A batch ends with 0 once every case has its row, failed or not."
+)
+
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="shoulderkit", description="Segment and measure the shoulder.")
+    parser = argparse.ArgumentParser(prog="shoulderkit", description="Segment and measure the shoulder.", epilog=_EXIT)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for group in (analyze, scans, batch, study, review, annotate, export, training, information):

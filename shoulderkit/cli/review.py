@@ -19,12 +19,21 @@ def add_commands(commands: Commands) -> None:
     create.add_argument("cases", type=Path, metavar="CASES", help="a table or a labelling project")
     add_output(create)
     create.add_argument("--reviewers", type=listed, required=True, metavar="NAME,NAME[,...]")
-    create.add_argument("--structures", type=listed, metavar="S[,S]", help="such as humerus,scapula; default: deltoid")
-    create.add_argument("--per-case", type=int, metavar="N", help="reviewers of each case; default: 2")
+    create.add_argument(
+        "--structures", type=listed, metavar="S[,S]", help="bones or muscles, which one rating covers; default: deltoid"
+    )
+    create.add_argument(
+        "--per-case", type=int, metavar="N", help="reviewers of each case, at random; default and least: 2"
+    )
     create.add_argument("--count", type=int, metavar="N", help="cases drawn at random; default: all")
     create.add_argument("--waiting", action="store_true", help="only what waits for a surgeon in a project")
     create.add_argument("--seed", type=int, metavar="N", help="default: 0")
-    create.add_argument("--margins", type=margins, metavar="METRIC=X[,...]", help="such as dice=0.03,volume=4")
+    create.add_argument(
+        "--margins",
+        type=margins,
+        metavar="METRIC=X[,...]",
+        help="of non-inferiority, such as dice=0.03,volume=4; they cannot change afterwards",
+    )
     create.add_argument("--model", type=Path, metavar="DIR", help="for the cases that have no mask")
 
     steps.add("prepare", "Go on cropping the cases.", print_status, device=True)

@@ -33,6 +33,10 @@ def add_commands(commands: Commands) -> None:
 
 
 def _add_result_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--side", type=str.lower, choices=["left", "right"], help="default: every shoulder in view")
+    parser.add_argument(
+        "--side", type=str.lower, choices=["left", "right"], help="only this shoulder; default: every one in view"
+    )
     parser.add_argument("--model", type=Path, metavar="DIR", help="a model folder to use instead of the shipped one")
-    parser.add_argument("--no-report", dest="report", action="store_false", help="leave out report.html")
+    parser.add_argument(
+        "--no-report", dest="report", action="store_false", help="leave out report.html and the summaries"
+    )

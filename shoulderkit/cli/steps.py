@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from shoulderkit.cli.terminal import progress_bar
+from shoulderkit.cli.terminal import DEVICE_HELP, progress_bar
 
 if TYPE_CHECKING:
     from shoulderkit.cli.terminal import Commands
@@ -44,7 +44,7 @@ class Steps:
         if folder:
             parser.add_argument(self._group, type=Path, metavar=self._group.upper(), help="the folder that create made")
         if device:
-            parser.add_argument("--device", metavar="auto|cpu|cuda[:N]", help="default: auto")
+            parser.add_argument("--device", metavar="auto|cpu|cuda[:N]", help=DEVICE_HELP)
         return parser
 
     def add_exchange(self) -> None:

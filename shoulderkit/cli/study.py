@@ -19,8 +19,8 @@ def add_commands(commands: Commands) -> None:
     create.add_argument("cases", type=Path, metavar="CASES", help="a table, with a column for each question")
     add_output(create)
     create.add_argument("--count", type=int, metavar="N", help="default: all that can be drawn")
-    create.add_argument("--seed", type=int, metavar="N", help="default: 0")
-    create.add_argument("--balance", action="store_true", help="as many cases of each class")
+    create.add_argument("--seed", type=int, metavar="N", help="of the draw and the readers' orders; default: 0")
+    create.add_argument("--balance", action="store_true", help="as many of each class of the first question")
     create.add_argument("--stratify", type=listed, metavar="COLUMN[,COLUMN]", help="keep the table's proportions")
     create.add_argument(
         "--question",
@@ -29,9 +29,16 @@ def add_commands(commands: Commands) -> None:
         metavar="Q",
         help="implant (the default), osteophytes, joint_space, alignment, or COLUMN=A,B; repeat it to ask several",
     )
-    create.add_argument("--confidence", action="store_true", help="also ask how sure the reader is")
-    create.add_argument("--repeats", type=int, metavar="N", help="cases that each reader sees twice")
-    create.add_argument("--shaft", type=float, metavar="MM", help="humerus shown, from the head's top; default: 100")
+    create.add_argument("--confidence", action="store_true", help="also ask how sure the reader is, in five steps")
+    create.add_argument(
+        "--repeats", type=int, metavar="N", help="cases that each reader sees twice; the first is scored"
+    )
+    create.add_argument(
+        "--shaft",
+        type=float,
+        metavar="MM",
+        help="humerus shown, from the head's top; default: 100, or the shortest case's",
+    )
     create.add_argument("--model", type=Path, metavar="DIR", help="a model folder to use instead of the shipped one")
 
     steps.add("prepare", "Go on preparing the drawn cases.", print_status, device=True)
@@ -56,7 +63,13 @@ def add_commands(commands: Commands) -> None:
     analyze = steps.add("analyze", "Write statistics.json and report.html.", _print_figures, folder=False)
     analyze.add_argument("responses", type=Path, metavar="RESPONSES", help="a study, or a table: reader,case,answer")
     analyze.add_argument("--reference", type=Path, metavar="KEY", help="with a table: case,reference[,model]")
-    analyze.add_argument("--classes", type=listed, metavar="A,B", help="in order; default: those of the key")
+    analyze.add_argument(
+        "--classes",
+        type=listed,
+        metavar="A,B",
+        help="in the order that weighted kappa needs, unless they are numbers or a standard question's; "
+        "default: the key's",
+    )
     add_output(analyze)
 
 

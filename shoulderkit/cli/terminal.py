@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
     Commands = argparse._SubParsersAction[argparse.ArgumentParser]
 
+DEVICE_HELP = "default: auto, which is a working NVIDIA GPU, else the CPU"
+
 
 def add_command(commands: Commands, name: str, summary: str, show: Callable[[Any], None]) -> argparse.ArgumentParser:
     """A command whose options are the keyword arguments of the library's function of that name."""
@@ -30,7 +32,7 @@ def add_command(commands: Commands, name: str, summary: str, show: Callable[[Any
 
     parser = commands.add_parser(name, help=summary, description=summary)
     parser.set_defaults(run=run)
-    parser.add_argument("--device", default="auto", metavar="auto|cpu|cuda[:N]", help="default: auto")
+    parser.add_argument("--device", default="auto", metavar="auto|cpu|cuda[:N]", help=DEVICE_HELP)
     return parser
 
 

@@ -40,6 +40,12 @@ def analyze(
     A task that is refused costs no other its result; `RefusedInput` is raised only if none gives one. `mask` is the
     CT's or, without a CT, the first scan's. With `implant`, a plan of that kind is made too. With `name_patient`, the
     report gives the name, ID and dates of the DICOM.
+
+    The analysis has each task's result in `results`, and why others have none in `refusals`.
+
+    Example:
+        analysis = shoulderkit.analyze("shoulder.png")
+        print(analysis.results["xray"].rows(), analysis.refusals)
     """
     arguments = {"implant": implant} if implant else {}
     wanted = chosen_tasks(tasks.replace(",", " ").split() if isinstance(tasks, str) else list(tasks or ()), arguments)

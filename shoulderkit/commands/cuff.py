@@ -44,6 +44,11 @@ def cuff(
 
     `goutallier` sets your own grades, such as `{"supraspinatus_right": "3-4"}`. A later run of the same scan into the
     same folder keeps them, until one is given as `"auto"`.
+
+    Example:
+        grades = {"supraspinatus_right": "3-4"}
+        result = shoulderkit.cuff("ct.nii.gz", mask="corrected.seg.nrrd", goutallier=grades)
+        print(result.shoulders["right"].grades["tangent_sign"].value)
     """
     options, files = Options(side, device, Path(model) if model else None, case), CaseFiles(ct, series)
     grades, earlier = parse_grades(goutallier), _earlier_grades(Path(out)) if out is not None else {}

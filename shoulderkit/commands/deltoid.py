@@ -31,7 +31,12 @@ def deltoid(
     report: bool = True,
     progress: Progress = silent,
 ) -> Result:
-    """Measure every deltoid in a CT, as predicted or as in `mask`. With `out`, write the result to that folder."""
+    """Measure every deltoid in a CT, as predicted or as in `mask`. With `out`, write the result to that folder.
+
+    Example:
+        result = shoulderkit.deltoid("ct.nii.gz", mask="corrected.seg.nrrd")
+        print(result.shoulders["right"].measurements["fatty_infiltration"].value)
+    """
     options = Options(side, device, Path(model) if model else None, case)
     arguments = {"age": age, "sex": sex, "reference": reference}
     return run_task("deltoid", CaseFiles(ct, series), out, mask, checked, options, report, progress, lambda: arguments)

@@ -60,6 +60,9 @@ def export(
     The formats are `seg` for any mask, and `sr` (the numbers) and `pdf` (the summary) for a result's folder. A grid
     and a fingerprint tie these to a series, and so to a patient; with `resample`, any other series is taken too. By
     default, `algorithm` follows each segment's origin.
+
+    Where summary.pdf is absent or edited, or `side` takes one of two shoulders, `pdf` sets it anew without pictures. An
+    existing file is replaced only if shoulderkit wrote it, in the same format.
     """
     if format == "seg":
         return _export_seg(mask, source, Path(out), series, side, resample, algorithm, progress)

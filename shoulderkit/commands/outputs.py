@@ -3,6 +3,14 @@
 A hidden ledger holds the checksum of each file that we wrote. A file that still matches is ours; any other was edited
 or put there by the user, and is never touched. A run moves our files to a subfolder, so that they do not look current.
 It deletes them only once it has succeeded and if no person's work is in them.
+
+- That subfolder is `previous-1`, or has the next free number. A person's work is a landmark, grade, plan or mask that
+  they set and the new result lacks. An analysis's subfolders are treated alike, and one that gets no new result keeps
+  its `previous-1`.
+- The mask that a run was given keeps its voxels, and `--checked` is recorded in it if it is ours and unedited. If the
+  run adds structures, the whole set goes to `segmentation.<command>.seg.nrrd`.
+- The folder may be the scan's own. One that cannot be written to, or whose files Windows holds open, is refused before
+  any work. A full disk leaves none of the run's files.
 """
 
 import json

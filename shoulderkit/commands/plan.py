@@ -42,6 +42,10 @@ def plan(
     """Plan a prosthesis of one kind, or of both, for every shoulder in a CT, a mask or both.
 
     `plan` is a plan.json to repeat, as it is or edited; `catalogue` holds a site's own parts.
+
+    Example:
+        result = shoulderkit.plan(mask="corrected.seg.nrrd", implant="anatomic")
+        print(result.shoulders["right"].measurements["seating"].value)
     """
     if ct is None and mask is None:
         raise RefusedInput("Give a CT, a mask, or both.")

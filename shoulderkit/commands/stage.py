@@ -34,7 +34,17 @@ def stage(
     report: bool = True,
     progress: Progress = silent,
 ) -> Result:
-    """Measure and grade every shoulder in a CT, a mask or both. With `out`, write the result to that folder."""
+    """Measure and grade every shoulder in a CT, a mask or both. With `out`, write the result to that folder.
+
+    `landmarks` (LPS, in millimetres) and `walch` are by side. They replace what would be found, and are marked as
+    manual. A point up to 5 mm off its bone is put on it. One further off, or in another part of the bone, is refused,
+    as is a point of the humerus over 20 mm from where it was found (its head's centre, 12 mm).
+
+    Example:
+        result = shoulderkit.stage("ct.nii.gz", mask="corrected.seg.nrrd", walch={"right": "B3"})
+        right = result.shoulders["right"]
+        print(right.measurements["glenoid_version"].value, right.landmarks["trigonum_spinae"], right.missing)
+    """
     options = Options(side, device, Path(model) if model else None, case)
     if ct is None and mask is None:
         raise RefusedInput("Give a CT, a mask, or both.")

@@ -33,7 +33,14 @@ def xray(
     report: bool = True,
     progress: Progress = silent,
 ) -> Result:
-    """Measure an AP radiograph. With `out`, write the result to that folder. `landmarks` may be a JSON file."""
+    """Measure an AP radiograph. With `out`, write the result to that folder. `landmarks` may be a JSON file.
+
+    A picture in memory has a pixel size only if it is a 3D image of one slice; for a 2D one, give `pixel_size`.
+
+    Example:
+        result = shoulderkit.xray("shoulder.png", side="left", pixel_size=0.35)
+        print(result.shoulders["left"].measurements["critical_shoulder_angle"].value)
+    """
     options = Options(side, device, Path(model) if model else None, case)
 
     def arguments() -> dict[str, Any]:

@@ -1,4 +1,7 @@
-"""Telling patients apart without keeping anything that identifies one."""
+"""Telling patients apart without keeping anything that identifies one.
+
+Only digests of the ID, birth date and UIDs are kept, under a key that is never stored.
+"""
 
 import hmac
 import re

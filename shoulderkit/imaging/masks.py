@@ -1,4 +1,10 @@
-"""Masks made by anyone: a .seg.nrrd, DICOM SEG or RTSTRUCT, a label map, or files named by structure."""
+"""Masks made by anyone: a .seg.nrrd, DICOM SEG or RTSTRUCT, a label map, or files named by structure.
+
+In a mixed folder, named volumes come first, then a .seg.nrrd, meshes and DICOM. A label counts to within 0.05 of its
+value. A mask is refused if it is empty, lies outside the scan, has only the identity matrix, holds a structure twice,
+has a name and a terminology of different sides, or is a label map with other values. So is a DICOM mask with another
+patient ID or birth date, or one that refers to neither the scan's frame of reference nor its series.
+"""
 
 import re
 from collections.abc import Iterable

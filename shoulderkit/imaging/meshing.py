@@ -3,6 +3,9 @@
 Marching cubes puts a vertex midway between each voxel inside and its neighbour outside, and the true surface passes
 within half a voxel of it. Smoothing the mesh within that bound, rather than blurring the mask, keeps a blade one voxel
 thick. Every step looks a fixed distance along the surface, so an edit elsewhere moves nothing here.
+
+A surface is interpolated between thick slices, and capped flat where the scan ends. Features two or three slices tall
+come out smaller than their voxels. Muscles on voxels under 0.8 mm are meshed at 1 mm.
 """
 
 import numpy as np

@@ -1,4 +1,14 @@
-"""Telling structures by the names and SNOMED CT codes that files give them."""
+"""Telling structures by the names and SNOMED CT codes that files give them.
+
+- `humerus_right`, `RHumerus` and `case7-humerus-R` are the right humerus: numbers, initials and words such as `mask`
+  say nothing of anatomy.
+- `L07_clavicula_R1` has no side, as a letter with a number is none.
+- `deltoid_anterior` and `humerus_stem` are a part and a neighbour, and are ignored whatever their terminology.
+- A word that several structures share, as in `smith_humerus` with `smith_scapula`, is a patient's name. So is a
+  capitalised one in front of a file's name, as in `Smith_humerus`.
+- A file `humerus_smith` alone is refused, since the word may mean a part. A segment so named counts only by its
+  terminology.
+"""
 
 import re
 from collections.abc import Collection, Sequence

@@ -1,4 +1,9 @@
-"""The scans that a CD, a folder or a file holds."""
+"""The scans that a CD, a folder or a file holds.
+
+The best CT and the best MRI series are read, and every radiograph. Where the headers mark some series as left and
+others as right, each side's best is read. A volume that is not DICOM counts as a CT if it holds Hounsfield units, and
+else as an MRI.
+"""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress

@@ -1,4 +1,10 @@
-"""Scoring a model's masks against a table's."""
+"""Scoring a model's masks against a table's.
+
+Each structure of the reference gets Dice, Jaccard, precision, recall, and the mean, 95th-percentile and largest surface
+distance in millimetres. A patient's shoulders and scans are averaged first. A missed structure or a refused case has
+Dice 0. `--compare` adds the paired difference from another tool, with a 95% bootstrap interval and Wilcoxon's
+signed-rank test, from six patients up.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence

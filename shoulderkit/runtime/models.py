@@ -1,4 +1,12 @@
-"""Model folders: model.json, one ONNX file for each network, and a card."""
+"""Model folders: model.json, one ONNX file for each network, and a card.
+
+- `<network>.onnx` is the only copy of the weights, with kernels in fp16. Batch norm is unfolded and tensors keep
+  torch's names, so OpenVINO runs it and training goes on from it.
+- `model.json` has `format`, `task`, `version`, `trained_on` (a hash of each training scan's histogram), and under
+  `networks` each file's `sha256`, `architecture` and `limits`. A stage model's architecture lists the heads that learnt
+  from `labelled` and from `simulated` examples.
+- `card.md` says what it was trained on, and how. It names no case.
+"""
 
 import hashlib
 import json

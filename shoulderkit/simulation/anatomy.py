@@ -1,4 +1,9 @@
-"""A right shoulder from which scans can be simulated."""
+"""A right shoulder from which scans can be simulated.
+
+It is a signed distance field for each bone, and the tissue around them in Hounsfield units, from an atlas or from a
+real scan with its bones erased. A `Patient` gives it a `Disease` and a build, and renders it on any grid; a `Protocol`
+adds a scanner's blur, noise and streaks. A `MuscleAtlas` also draws each muscle.
+"""
 
 from __future__ import annotations
 

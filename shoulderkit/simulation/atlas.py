@@ -1,4 +1,9 @@
-"""An atlas of meshes, with spare bones, posed at random to give many anatomies."""
+"""An atlas of meshes, with spare bones, posed at random to give many anatomies.
+
+Its folder has `humerus_right.ply`, `scapula_right.ply`, `clavicle_right.ply`, `ribs_right.ply`, `spine.ply` and
+`sternum.ply`, in LPS. For the muscle network it also needs `deltoid_right.ply` and the muscles round it. A folder of
+spare bones that has those is a second atlas, and each gives 16 patients.
+"""
 
 from __future__ import annotations
 

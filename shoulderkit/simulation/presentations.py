@@ -1,4 +1,14 @@
-"""The kinds of patient who get a shoulder CT, and how one of each is drawn."""
+"""The kinds of patient who get a shoulder CT, and how one of each is drawn.
+
+- Arthritis: Walch types A to D, osteophytes up to 13 mm on the head and 12 mm on the glenoid, cuff arthropathy and
+  osteonecrosis.
+- Injury: two- to four-part fractures of the proximal humerus, fractures of glenoid and clavicle, bony Bankart and
+  Hill-Sachs lesions, and dislocation.
+- Surgery: anchors, screws, humeral and clavicular plates, and anatomic and reverse prostheses.
+- What mimics bone: arthrograms, filled veins, calcific deposits, ribs against the blade, and the forearm at the elbow.
+
+These go into an atlas's bones, into a real shoulder's shapes, or into a real scan's own bones.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

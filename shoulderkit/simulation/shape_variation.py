@@ -1,4 +1,7 @@
-"""Reshaping an anatomy as people differ: by the shape models' modes, and smoothly beyond them."""
+"""Reshaping an anatomy as people differ: by the shape models' modes, and smoothly beyond them.
+
+benchmarks/make_shape_models.py builds those models.
+"""
 
 from collections.abc import Callable
 from functools import cache, lru_cache

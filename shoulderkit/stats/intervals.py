@@ -1,4 +1,9 @@
-"""95% intervals. A patient's shoulders are never taken as independent, and no interval is a single point."""
+"""95% intervals. A patient's shoulders are never taken as independent, and no interval is a single point.
+
+An accuracy has Wilson's interval, on Kish's effective size, rounded outwards. F1, Fleiss' κ and differences have
+percentiles of 9,999 seeded resamples of patients, or an `interval_reason` where those do not vary. The readers' mean
+accuracy has the same, or Wilson's where they do not vary or the readers are right and wrong together.
+"""
 
 import math
 import warnings

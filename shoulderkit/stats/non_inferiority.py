@@ -1,6 +1,11 @@
 """Tests that a mask is no further from a reviewer than the other reviewers are, give or take a margin.
 
 Each value is one patient's. Rounding stops floating-point noise from breaking ties.
+
+For each origin, structure, reviewer and metric, the mask's distance from the reviewer is paired with the mean of the
+other reviewers' distances from them. The test is a one-sided signed-rank test on the differences plus the margin
+(Ostmeier et al., Sci Rep 2023;13:16153). The unpaired variant of Rajabzadeh-Oghaz et al. (Algorithms 2025;18:432) takes
+the worst disagreement between reviewers as its margin, so one bad case makes passing easier.
 """
 
 from typing import Any

@@ -1,4 +1,10 @@
-"""The tables' columns and their meanings. The tasks decide them and their order, not the results."""
+"""The tables' columns and their meanings. The tasks decide them and their order, not the results.
+
+A cell is empty where a value is absent. A measurement's column is its name and unit, as in `glenoid_version_deg`, and a
+grade's ends in `_grade`. Where the scan cuts a structure off, its value moves to the column that ends in `_partial`.
+Each flag has a column such as `flag_metal_near_joint`, with 1 or 0, or empty if no task of the row looked for it.
+Columns that a batch keeps from the table of cases follow `patient_key`, and radiomic features come last.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -31,7 +37,7 @@ IMAGE = Column("image", "category", "CT, MRI or radiograph. Never pool the numbe
 LONG_COLUMNS = (
     CASE,
     SIDE,
-    Column("name", "category", "The measurement, grade or feature; this dictionary lists each under `name`."),
+    Column("name", "category", "The measurement, grade or feature; the data dictionary lists each under `name`."),
     Column("value", "number", "The number, if it is of the whole structure."),
     Column("unit", "category", "The number's unit."),
     Column("status", "category", "ok; partial, if the scan cuts the structure off; absent; failed, if its task did."),

@@ -1,4 +1,9 @@
-"""What every task's evaluation has in common: only held-out cases are scored, and no patient is named."""
+"""What every task's evaluation has in common: only held-out cases are scored, and no patient is named.
+
+Patients appear as P1, P2 and so on, and a case whose name holds its `patient` as its row's number, such as `#4`. Cases
+that the model trained on are listed under `set_aside`. `notes` says when the rows are the training split, and when a
+model lists no training scans, as a YOLO export does not. What is undefined is `null`.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,9 @@
-"""One training loop for every task: seeded, resumable, mixed precision, and shared out by torchrun."""
+"""One training loop for every task: seeded, resumable, mixed precision, and shared out by torchrun.
+
+The optimiser is Muon, with AdamW for heads and norms, and bf16 is used where the hardware has it. The rate rises for 50
+steps, and falls over the last 60%. Under torchrun, each process takes one GPU and a batch of its own, and holds its own
+copy of the data; the first writes the model.
+"""
 
 import os
 import sys

@@ -1,4 +1,16 @@
-"""Choosing the series to read."""
+"""Choosing the series to read.
+
+Scouts, reports and other modalities are passed over. Of the CT series in one study, these stay:
+
+1. those that cover at least 75% of the largest volume, where a reformat counts half. If their slices are over 1.5 mm,
+   thinner series that are described as a shoulder's take their place, unless there is one for each shoulder;
+2. of those, the thinnest slices, to within 15%;
+3. of those, a smooth kernel before a sharp one.
+
+Of MRI series, these decide in turn: not a localiser, a diffusion image, a map or a projection, and within the limits;
+not described as ABER; not a reformat; axial, or with slices of 1.3 mm or less; the thinnest slices; the smallest
+pixels.
+"""
 
 import re
 from collections.abc import Callable, Hashable, Sequence

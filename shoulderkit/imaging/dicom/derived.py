@@ -2,6 +2,9 @@
 
 highdicom rejects or copies whatever is wrong in a source's header, and may log the patient's name. So it is given
 clean stand-ins, and the patient is put in afterwards.
+
+The source needs its study, series and image UIDs. Names are written in UTF-8. A date, time, sex or study ID that DICOM
+does not allow is repaired or left empty.
 """
 
 import re

@@ -1,4 +1,8 @@
-"""DICOM RTSTRUCT: outlines drawn slice by slice, filled to masks."""
+"""DICOM RTSTRUCT: outlines drawn slice by slice, filled to masks.
+
+An outline within another is a hole, and outlines reach halfway to the next if that is within 10 mm. Without a scan they
+are filled on 0.5 mm pixels. Open outlines, and several orientations, are refused.
+"""
 
 from itertools import pairwise
 

@@ -1,4 +1,10 @@
-"""DICOM SEG from any tool: binary, fractional or label map, with its frames in any order."""
+"""DICOM SEG from any tool: binary, fractional or label map, with its frames in any order.
+
+It may be compressed, and leave frames out, but its frames must share an orientation and a pixel size. A fractional one
+is inside from half its maximum. Bits that a writer padded after each segment or frame, or wrapped in items, are
+recognised by their length. Where DICOM's own layout has that length too, the file is refused if the padded one fits the
+scan clearly better.
+"""
 
 import itertools
 import math

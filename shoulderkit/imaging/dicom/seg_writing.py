@@ -1,4 +1,8 @@
-"""DICOM SEG for the hospital's archive: one binary frame for each segment and plane of the scan's grid."""
+"""DICOM SEG for the hospital's archive: one binary frame for each segment and plane of the scan's grid.
+
+Segments have SNOMED CT codes, sides and colours, and a private element keeps their origin. The SEG of uneven slices
+lies on the regular grid that was measured. A radiograph has none.
+"""
 
 from collections import defaultdict
 from pathlib import Path

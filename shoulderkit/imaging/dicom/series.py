@@ -92,7 +92,14 @@ def disc_of(path: Path) -> Path | None:
 
 
 def list_series(folder: Path | str, progress: Progress = silent) -> list[Series]:
-    """Every image series under a folder or in a zip archive, by patient, study and number. Only headers are parsed."""
+    """Every image series under a folder or in a zip archive, by patient, study and number. Only headers are parsed.
+
+    Example:
+        from shoulderkit.imaging.dicom import list_series, read_series
+
+        scan = read_series(list_series("D:/")[0])
+        print(scan.volume.array.shape, scan.volume.affine)  # the affine takes an index [k, j, i] to LPS mm
+    """
     if is_zip(Path(folder)):
         return series_in(zipped_files(Path(folder), portion(progress, 0, 0.6)), portion(progress, 0.6, 1))
     return series_in(files_in(folder), progress)

@@ -1,4 +1,8 @@
-"""Measurements for the hospital's archive, as a DICOM structured report (TID 1500)."""
+"""Measurements for the hospital's archive, as a DICOM structured report (TID 1500).
+
+It is UNVERIFIED. Each task and side is a group, with its flags, the masks' origin and "research use" as comments. Units
+are UCUM, and concepts have the names of result.json, in the scheme `99SHOULDERKIT`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

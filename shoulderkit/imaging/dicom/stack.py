@@ -1,4 +1,17 @@
-"""Parallel slices, ordered by their own positions."""
+"""Parallel slices, ordered by their own positions.
+
+- A tilted gantry gives a sheared grid, and nothing is interpolated.
+- Uneven or missing slices are interpolated linearly at the thinner spacing. A step over 3 mm and 1.6 times its
+  neighbours is a gap.
+- Copied files, or a few repeated positions, give one slice for each position. Slices that each have their own series
+  UID are joined by series number.
+- Each phase, echo or attempt is a scan, told apart by acquisition number, echo time or image type. Of equals the first
+  is read; give one file of another to read that.
+- Slices that lean apart by up to 0.4° take the median orientation. Five or more that lean by up to 3° are refused.
+- Many frames with one position follow `GridFrameOffsetVector` or, if axial, `SpacingBetweenSlices`. Otherwise they are
+  refused, since a wrong direction would mirror them.
+- Frames of another orientation or size are left out, with a note if there are five or more.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass

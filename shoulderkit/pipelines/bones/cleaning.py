@@ -1,4 +1,7 @@
-"""What anatomy says of the fine network's answer: a bone has no cavities, no pinholes and no stray islands."""
+"""What anatomy says of the fine network's answer: a bone has no cavities, no pinholes and no stray islands.
+
+Pools of contrast that only the fine network took for bone are dropped too.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -52,6 +52,8 @@ IN_PIECES = {
         f"{bone}_in_pieces",
         f"the {bone} is in pieces: a fracture, or a fault in the mask",
         _OF_BONE.get(bone, (f"{bone}_volume",)),
+        trigger="More pieces over 2 ml than the scan's edge explains. Fragments that touch are one piece, so most "
+        "fractures get no flag.",
     )
     for bone in BONES
 }
@@ -60,6 +62,7 @@ FRACTURE = {
         f"{bone}_fracture",
         f"the {bone} appears to be fractured; this finding is validated on simulated fractures only",
         IN_PIECES[bone].bears_on,
+        trigger="Only from a model with a class for broken surfaces, on voxels of 3.1 mm or less.",
     )
     for bone in BONES
 }
@@ -67,17 +70,32 @@ SLICES_MISSING = {
     bone: FlagType(f"{bone}_slices_missing", f"slices missing through the {bone}", IN_PIECES[bone].bears_on)
     for bone in BONES
 }
-METAL = FlagType("metal_near_joint", "metal near the joint")
+METAL = FlagType(
+    "metal_near_joint",
+    "metal near the joint",
+    trigger="An implant is usually taken into its bone, and streaks spoil boundaries. A line or undiluted "
+    "contrast can be as dense.",
+)
 METAL_ON_CLAVICLE = FlagType("metal_on_clavicle", "metal in or on the clavicle", ("clavicle_volume",))
 DENSE_MATTER = FlagType(
     "dense_matter_at_joint",
     "contrast, calcium or loose bone lies at the joint: check the outlines there",
     (*OF_HUMERUS, *OF_SCAPULA),
+    trigger="Over 0.3 ml above 250 HU lies within 9 mm of the head, and in no mask. It may be bone that the "
+    "mask missed.",
 )
 FILLED_JOINT = FlagType(
-    "joint_filled", "contrast, as in an arthrogram, or streaks fill the joint", DENSE_MATTER.bears_on
+    "joint_filled",
+    "contrast, as in an arthrogram, or streaks fill the joint",
+    DENSE_MATTER.bears_on,
+    trigger="The same, over 4 ml. Some is taken for bone.",
 )
-COARSE_VOXELS = FlagType("coarse_voxels", "voxels of {size:.1f} mm are too coarse for the thin blade", OF_SCAPULA)
+COARSE_VOXELS = FlagType(
+    "coarse_voxels",
+    "voxels of {size:.1f} mm are too coarse for the thin blade",
+    OF_SCAPULA,
+    trigger="Over 3 mm, by the slices' true thickness. The blade may have holes.",
+)
 
 LATERALITY_CONFLICT = FlagType(
     "laterality_conflict", "the header says that the scan is of the {stated} shoulder: it is mislabelled, or mirrored"

@@ -1,4 +1,8 @@
-"""Finding and naming every shoulder in a CT, with the coarse network."""
+"""Finding and naming every shoulder in a CT, with the coarse network.
+
+The network, a U-Net at 2 mm, marks the six bones, and is averaged with its answer for the mirror image. A scan over 900
+mm long is then searched only within 360 mm of a scapula.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,8 @@
-"""Telling shoulders from hips, knees and slivers, on all of which the coarse network marks something."""
+"""Telling shoulders from hips, knees and slivers, on all of which the coarse network marks something.
+
+Each candidate is fitted with a mean scapula. Its shape must not contradict the network's side, and the humerus must lie
+at its glenoid.
+"""
 
 import numpy as np
 

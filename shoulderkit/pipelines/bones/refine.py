@@ -1,4 +1,9 @@
-"""One located shoulder's exact boundaries, from the fine network."""
+"""One located shoulder's exact boundaries, from the fine network.
+
+That is a CEL-UNet at 0.75 mm, which sees the CT and the coarse answer, and a left shoulder mirrored. Both networks fold
+each 2×2×2 block of voxels into channels, which makes them about eight times cheaper. Hounsfield units enter as asinh(HU
+/ 200), so that a thin cortex is not lost beside a dense one.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass

@@ -27,7 +27,13 @@ _OF_MUSCLE = {
     ),
     "fatty_infiltration": Definition("{} fat", "%", FAT_METHOD, group="{}"),
     "mean_density": Definition("{} density", "HU", "the mean over the whole outline, not denoised", group="{}"),
-    "scapula_ratio": Definition("{} ÷ scapula", "", "of their volumes; it allows for body size", group="{}"),
+    "scapula_ratio": Definition(
+        "{} ÷ scapula",
+        "",
+        "of their volumes; it allows for body size",
+        group="{}",
+        detail="It needs both whole, on voxels of 3 mm or less.",
+    ),
     "lean_scapula_ratio": Definition("{} lean ÷ scapula", "", "the lean volume over the scapula's", group="{}"),
     "area": Definition(
         "{} area", "cm²", "on the Y view, the most lateral section in which spine and body join", group=_Y_VIEW
@@ -66,6 +72,7 @@ _GOUTALLIER = Definition(
     f"An estimate: 3-4 from {limit.GOUTALLIER_FAT:g}% fat on the Y view. Readers' grades follow measured fat only "
     "loosely, so look at the picture, and set your own.",
     group=_Y_VIEW,
+    detail="It was never compared with readers' grades.",
 )
 _OF_CUFF = {
     "occupation_ratio": Definition(
@@ -75,6 +82,7 @@ _OF_CUFF = {
         "0.70, and 0.44 with tears (Thomazeau 1996), in a fossa that may be larger than ours",
         group=_Y_VIEW,
         normal_range=(0.6, math.inf),
+        detail="A muscle that bulges above the tangent can exceed 1.",
     ),
     "fossa_area": Definition("Fossa area", "cm²", "between the bone and the tangent", group=_Y_VIEW),
     "tangent_height": Definition(
@@ -135,6 +143,7 @@ TANGENT_BORDERLINE = FlagType(
     "tangent_borderline",
     "the supraspinatus ends too near the tangent for the outline to decide the sign; look at the Y view",
     ("tangent_sign",),
+    trigger=f"Within {limit.TANGENT_MARGIN_MM:g} mm, or half a slice.",
 )
 FLAGS = (
     LATERALITY_CONFLICT,

@@ -3,6 +3,7 @@
 from shoulderkit.anatomy import thresholds as limit
 from shoulderkit.pipelines.bones.definitions import LATERALITY_CONFLICT, METAL
 from shoulderkit.pipelines.muscles.definitions import CONTRAST, CONTRAST_UNKNOWN, FAT_METHOD, muscle_flags
+from shoulderkit.pipelines.papers import PAPERS
 from shoulderkit.vocabulary import Definition, Vocabulary
 
 _SIZE, _FAT, _PARTS, _SIDES, _SHAPE = "Size", "Fat and density", "Parts", "Against the other side", "Shape"
@@ -23,12 +24,22 @@ MUSCLE = {
     "deltoid_volume": Definition("Deltoid volume", "ml", "all voxels of the outline, fat included", group=_SIZE),
     "lean_volume": Definition("Lean volume", "ml", "the volume without its fatty infiltration", group=_SIZE),
     "deltoid_scapula_ratio": Definition(
-        "Deltoid ÷ scapula", "", "of their volumes; it allows for body size", group=_SIZE
+        "Deltoid ÷ scapula",
+        "",
+        "of their volumes; it allows for body size",
+        group=_SIZE,
+        detail="It needs both whole, on voxels of 3 mm or less.",
     ),
     "normalized_volume": Definition(
         "Normalised volume", "", "over the mean for this sex and age in your own table", group=_SIZE
     ),
-    "volume_percentile": Definition("Volume percentile", "%", "among this sex and age in your own table", group=_SIZE),
+    "volume_percentile": Definition(
+        "Volume percentile",
+        "%",
+        "among this sex and age in your own table",
+        group=_SIZE,
+        detail="It assumes a normal distribution, with Student's t for a small table.",
+    ),
     "fatty_infiltration": Definition("Fatty infiltration", "%", FAT_METHOD, group=_FAT),
     "fat_voxel_share": Definition(
         "Fat voxel share",
@@ -42,7 +53,13 @@ MUSCLE = {
     "lean_density": Definition(
         "Density taken as lean", "HU", f"{limit.LEAN_HU:g} HU, unless the scan shows muscle to be denser", group=_FAT
     ),
-    "noise": Definition("Noise", "HU", "SD of single voxels in even soft tissue in and beside the muscle", group=_FAT),
+    "noise": Definition(
+        "Noise",
+        "HU",
+        "SD of single voxels in even soft tissue in and beside the muscle",
+        group=_FAT,
+        detail="From slice-to-slice differences; fine marbling throughout raises it.",
+    ),
     **_OF_PARTS,
     "volume_against_other_side": Definition(
         "Volume against the other side",
@@ -51,6 +68,7 @@ MUSCLE = {
         group=_SIDES,
         directions=("smaller", "larger"),
         compares_sides=True,
+        detail="Both must be whole.",
     ),
     "fat_against_other_side": Definition(
         "Fat against the other side",
@@ -75,4 +93,4 @@ MUSCLE_FLAGS = muscle_flags(
 CUT_OFF, SLIVER, METAL_IN_MUSCLE, STREAKS, SLICES_MISSING = MUSCLE_FLAGS
 FLAGS = (LATERALITY_CONFLICT, *MUSCLE_FLAGS, METAL, CONTRAST, CONTRAST_UNKNOWN)
 _DECIDING = ("deltoid_volume", "fatty_infiltration", "lean_volume", "deltoid_scapula_ratio")
-VOCABULARY = Vocabulary(MUSCLE, flags=FLAGS, deciding=_DECIDING)
+VOCABULARY = Vocabulary(MUSCLE, flags=FLAGS, deciding=_DECIDING, sources=PAPERS["deltoid"])

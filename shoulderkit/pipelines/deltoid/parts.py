@@ -2,6 +2,9 @@
 
 Its fibres run from their origins to one insertion. So two planes through the insertion part it: one through the
 acromioclavicular joint, which leans outwards, and one through the acromial angle, which leans outwards and back.
+
+The insertion is put 13 cm down the shaft. This is a convention, as CT shows no borders there. It needs the clavicle and
+the acromion, and an arm that is raised by no more than 45°.
 """
 
 from dataclasses import dataclass

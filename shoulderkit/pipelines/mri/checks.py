@@ -1,4 +1,12 @@
-"""Refusing scans that are no shoulder MRI, and outlines that are no scapula."""
+"""Refusing scans that are no shoulder MRI, and outlines that are no scapula.
+
+- A CT is told by its header, by Hounsfield units, or by a scapula that is brighter than the tissue around it.
+- A scan is refused with slices over 5.6 mm apart, pixels over 1.6 mm, under 40 mm along an axis, or over 45 litres.
+- The locator must be sure of a scapula and a head that meet, and the outline must fit a mean scapula that neither faces
+  backwards nor hangs upside down.
+- The side must follow from the locator's vote on the scan and its mirror image, from the outline's handedness, and from
+  the way that the glenoid faces.
+"""
 
 import numpy as np
 

@@ -45,21 +45,40 @@ SHIPPED_ERRORS = FlagType(
     "check the rim: in simulation, width was up to 7 mm off, bone loss up to 17 points, and the angles up to 8°",
     _OF_RIM,
 )
-METAL = FlagType("metal_at_glenoid", "metal blanks out part of the glenoid", _OF_RIM)
+METAL = FlagType(
+    "metal_at_glenoid",
+    "metal blanks out part of the glenoid",
+    _OF_RIM,
+    trigger="A void over 8 mm across, with signal piled up beside it. The glenoid then has no numbers.",
+)
 VOID = FlagType(
-    "signal_void", "metal or gas may lie at the glenoid, where there is a spot without signal: check the rim", _OF_RIM
+    "signal_void",
+    "metal or gas may lie at the glenoid, where there is a spot without signal: check the rim",
+    _OF_RIM,
+    trigger="A void over 4 mm across with piled-up signal, or a large one without. Bone loss is withheld.",
 )
 INDISTINCT = FlagType(
-    "rim_indistinct", "the glenoid's rim is indistinct, and its width may be 5 mm off: check it", _OF_RIM
+    "rim_indistinct",
+    "the glenoid's rim is indistinct, and its width may be 5 mm off: check it",
+    _OF_RIM,
+    trigger="The widths at the network's 25% and 75% contours differ by over 3.5 mm. Bone loss is withheld.",
 )
-NOISY = FlagType("rim_noisy", "the glenoid's rim lies in heavy noise, and its width may be 5 mm off: check it", _OF_RIM)
+NOISY = FlagType(
+    "rim_noisy",
+    "the glenoid's rim lies in heavy noise, and its width may be 5 mm off: check it",
+    _OF_RIM,
+    trigger="Over 18% of the tissue's signal, in a square millimetre. Bone loss is withheld.",
+)
 DEFECT = FlagType(
     "bone_loss_uncertain",
     "the glenoid's bone loss is often over 5 points off where there is any: check the rim, or measure it on a CT",
     BONE_LOSS,
+    trigger="Any bone loss over 2%.",
 )
 UNLIKE_CT = FlagType(
-    "unlike_ct", "the scapula differs widely from the CT's: check the mask, and that both are of one person"
+    "unlike_ct",
+    "the scapula differs widely from the CT's: check the mask, and that both are of one person",
+    trigger="A mean distance over 2 mm.",
 )
 
 FLAGS = (

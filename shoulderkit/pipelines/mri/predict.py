@@ -1,4 +1,15 @@
-"""The scapula and the humerus in an MRI, and the MRI in cubic voxels."""
+"""The scapula and the humerus in an MRI, and the MRI in cubic voxels.
+
+1. The scan is interpolated to 1 mm and divided by its own local mean, which removes the scanner's scale and most of the
+   coil's shading.
+2. The `locator`, a U-Net at 2 mm, names the humerus, scapula and clavicle of each side. The paper cropped with the
+   manual label instead.
+3. The `resolver` sees each shoulder as a right one, with the locator's answer as a hint. As in the paper, one encoder
+   feeds a decoder for the image, whose features are the skips of a decoder for the mask. It runs twice, the second time
+   with its own answer as the hint.
+4. What lies over 14 mm from the hint is dropped, as are stray islands. The outline is lightly smoothed, and cavities
+   are filled.
+"""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,9 @@
-"""Laying one model of a scapula on another, and the distances that remain."""
+"""Laying one model of a scapula on another, and the distances that remain.
+
+They are aligned rigidly, from their fits to a mean scapula and then by iterated closest points. Distances run from
+points spread evenly over one surface to the other's triangles, within what both scans show, and without cut faces.
+Their mean both ways is the paper's mean point-to-surface distance (MPTS).
+"""
 
 from dataclasses import dataclass
 

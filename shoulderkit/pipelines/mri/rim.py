@@ -1,4 +1,8 @@
-"""How far an MRI's glenoid can be trusted. The limits were set on scans simulated from the training anatomy."""
+"""How far an MRI's glenoid can be trusted. The limits were set on scans simulated from the training anatomy.
+
+Bone loss is withheld if it differs by over 5 points between the network's 25% and 75% contours. A void must be darker
+than the humerus's marrow, so metal can be missed where fat suppression leaves that black.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

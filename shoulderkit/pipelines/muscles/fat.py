@@ -3,6 +3,15 @@
 Blur, thick slices and noise move density between voxels but keep its mean, so the mean gives fat's share however fine
 the streaks are. Voxels well inside the outline count as they are. The rim mixes with what lies outside, so each of its
 layers takes the density of the muscle beneath, unless no such mixture could explain its own.
+
+Fatty infiltration is 100 × (lean − mean) ÷ (lean + 100), with fat at −100 HU, and at least 0.
+
+- The core lies 2 mm, and at least one voxel, inside the outline.
+- The rim's outer voxels are taken to be at least 60% muscle, and the next 93%. So a slab or a bay of fat counts up to
+  the outline, and a thin film or a gentle rise of fat just under it is seen only in part.
+- Voxels within 2 mm of bone, gas, metal or a filled vein take the density nearby.
+- Lean is 50 HU, or the peak of the muscle's own histogram if that is higher. With contrast it is also at least the peak
+  of the muscles round the joint, up to 65 HU. Contrast can still hide fat if every muscle is finely marbled.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""The muscles of a user's mask, matched to their shoulders."""
+"""The muscles of a user's mask, matched to their shoulders.
+
+One label may hold both sides. A muscle belongs to the shoulder whose scapula lies within 5 cm of it. With none there,
+its side comes from its name, from the other shoulder, or from `--side`. A mask is refused if it is off soft tissue,
+holds a muscle under 1 ml, or names a side that the bones contradict.
+"""
 
 import hashlib
 from collections.abc import Sequence

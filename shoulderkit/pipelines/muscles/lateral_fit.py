@@ -2,6 +2,8 @@
 
 A dedicated shoulder CT cuts the blade, and a frame that needs the medial border then tilts by several degrees. This one
 is the same whether or not that border is in view.
+
+The fit is to the bone within 55 mm of the glenoid, and gives the muscles' axis and the scapula's length.
 """
 
 import numpy as np

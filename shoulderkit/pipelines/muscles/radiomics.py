@@ -1,4 +1,9 @@
-"""Shape and first-order features as the Image Biomarker Standardisation Initiative defines them, under its tags."""
+"""Shape and first-order features as the Image Biomarker Standardisation Initiative defines them, under its tags.
+
+There are 18 of shape and 20 of intensity, such as `morph_pca_flatness` and `stat_p10`. Shape is from the mask on 1 mm
+voxels, meshed without smoothing; a ball then has a sphericity of about 0.92. Intensities are the scan's own voxels in
+whole HU, in bins of 10 HU for entropy and uniformity.
+"""
 
 import itertools
 import math

@@ -1,4 +1,9 @@
-"""A site's own muscle volumes by sex and age: the table that a batch writes, and a patient is compared with."""
+"""A site's own muscle volumes by sex and age: the table that a batch writes, and a patient is compared with.
+
+A batch takes the volumes that are not partial, each person once, and needs five people of a sex. Its bands are under
+60, 60 to 69, 70 to 79, and 80 and over; one with fewer than five people joins a neighbour. One table may hold the rows
+of all muscles, and a row without a `measurement` is of `deltoid_volume`.
+"""
 
 import itertools
 import math

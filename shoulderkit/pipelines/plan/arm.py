@@ -1,4 +1,8 @@
-"""The humerus in its neutral pose, whatever the pose in the scan: the shaft along −y, and the elbow's axis along z."""
+"""The humerus in its neutral pose, whatever the pose in the scan: the shaft along −y, and the elbow's axis along z.
+
+The arm is compared in that pose before and after surgery: hanging straight down, with the epicondylar axis along the
+scapular axis. Without the elbow, 25° of retroversion is assumed.
+"""
 
 from __future__ import annotations
 

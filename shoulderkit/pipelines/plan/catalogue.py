@@ -1,4 +1,11 @@
-"""The catalogue of generic parts, and what a site adds to it."""
+"""The catalogue of generic parts, and what a site adds to it.
+
+A part with one of our names replaces it, and one with `"automatic": false` is only chosen by hand. A glenoid,
+baseplate, glenosphere, head, cup or stem may have a mesh, in millimetres, for a right shoulder; it is mirrored for a
+left one. In the file's coordinates, `axis` points out of the bone that holds the part, and `up` superiorly. `origin` is
+the middle of a plate's back, of the baseplate's face, of a head's base, of a cup's floor, or of a stem's seat on the
+cut. A mesh is drawn and exported. A head's or a cup's also limits motion, and a stem's is tested against the cortex.
+"""
 
 import json
 from collections.abc import Mapping

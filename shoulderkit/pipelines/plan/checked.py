@@ -43,4 +43,6 @@ def refusing_bad_values(subject: str) -> Iterator[None]:
     except BadValue as fault:
         raise RefusedInput(f"{subject} cannot be used: {fault}.") from fault
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        raise RefusedInput(f"{subject} is damaged or incomplete; docs/plan.md gives its layout.") from error
+        raise RefusedInput(
+            f"{subject} is damaged or incomplete; docs/reference/formats.md gives its layout."
+        ) from error

@@ -98,7 +98,12 @@ OFFSET_NUMBERS = _grouped(
         "change in the shortest path around bone and implant, from the acromion to an estimated insertion",
         directions=("shorter", "longer"),
     ),
-    deltoid_elongation=Definition("Deltoid elongation", "%", "that change, over the length before surgery"),
+    deltoid_elongation=Definition(
+        "Deltoid elongation",
+        "%",
+        "that change, over the length before surgery",
+        detail="Given only if the insertion is in view.",
+    ),
     lateralization_shoulder_angle=Definition("Lateralisation shoulder angle", "deg", "in the scapular plane"),
     distalization_shoulder_angle=Definition("Distalisation shoulder angle", "deg", "in the scapular plane"),
 )
@@ -115,7 +120,13 @@ NUMBERS = GLENOID_NUMBERS | FIXATION_NUMBERS | HUMERAL_NUMBERS | OFFSET_NUMBERS 
 GRADES = {
     "glenoid_parts": Definition("Glenoid parts", "", "Generic shapes.", group="Glenoid component"),
     "humeral_parts": Definition("Humeral parts", "", "Generic shapes.", group="Humeral component"),
-    "screw_lengths": Definition("Screws", "", "The longest that stay within the far cortex.", group="Pegs and screws"),
+    "screw_lengths": Definition(
+        "Screws",
+        "",
+        "The longest that stay within the far cortex.",
+        group="Pegs and screws",
+        detail="Each is aimed, within its cone, for the most HU before its first exit.",
+    ),
     "perforation": Definition(
         "Perforation", "", "Whether a peg or the post breaks out of the scapula.", group="Pegs and screws"
     ),

@@ -2,6 +2,8 @@
 
 At the target angles, each size and augment advances medially until it is seated. The best breaks the fewest rules,
 then suits the bone's size, then stays nearest to its place, then takes the least bone.
+
+Motion then decides.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""The humeral cut, and the head or cup and the stem that go on it. All is in the neutral arm's frame."""
+"""The humeral cut, and the head or cup and the stem that go on it. All is in the neutral arm's frame.
+
+An anatomic plan cuts on the anatomic neck, and a reverse one through the top of that neck.
+"""
 
 from __future__ import annotations
 

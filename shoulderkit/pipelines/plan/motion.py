@@ -1,4 +1,7 @@
-"""Impingement-free motion: the arm turns about the joint's centre, on a fixed scapula, until something meets it."""
+"""Impingement-free motion: the arm turns about the joint's centre, on a fixed scapula, until something meets it.
+
+Bone may come 2 mm into an anatomic glenoid, on which a head slides.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,16 @@
-"""A plan: the parts and where they go, in the bones' own directions. Every number follows from it and the bones."""
+"""A plan: the parts and where they go, in the bones' own directions. Every number follows from it and the bones.
+
+In plan.json, `plans` has at most one for each side and kind, with these keys:
+
+- `side` is `left` or `right`, and `implant` is `anatomic` or `reverse`.
+- `parts` gives, by role, each part's dimensions or its name in the catalogue.
+- `glenoid` has `anterior`, `superior` and `lateral`: the middle of the back surface without its augment, from the
+  glenoid's centre. It also has `version` (negative is retroversion), `inclination` (negative is inferior), `roll`
+  (positive turns the top back) and `augment_direction` (the thick side: 0 posterior, 90 superior).
+- `humerus` has `cut_depth` below the neck, `retroversion`, and `anterior` and `superior` within the cut.
+- `remove_osteophytes` says whether the humerus's are left out of the motion.
+- `basis` is what the plan was made on.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""The result of planning, and the files that it adds to the output folder."""
+"""The result of planning, and the files that it adds to the output folder.
+
+placement.json has, in LPS millimetres, the `entry`, `direction` and `length` of the `guide_wire` and of each peg and
+screw, the motions' `contacts`, and two matrices: `glenoid_to_scan`, and `neutral_arm_to_scan`, which puts the humeral
+parts on the bone as scanned.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

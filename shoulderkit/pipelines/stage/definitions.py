@@ -44,6 +44,11 @@ GRADES = {
         "and eroded behind. B1: head posterior. A2: head sunk between the rims. Else A1.",
         group=GLENOID,
         rests_on=(*PLANE, *HEAD),
+        detail=f"Given where osteophytes or joint space show arthritis. Eroded is {limit.LEAST_EROSION:g} mm or "
+        "more in the face's rear half, with a narrowed joint space; in C's range it makes B3 only if the "
+        "joint space is non-detectable. B2's concavities are each a fifth of the face or more, halve a "
+        f"misfit of over {limit.BICONCAVE_RESIDUAL:g} mm from one, and the head is on the rear one. B1 is a "
+        f"glenoid-axis index over {limit.CENTRED_ON_GLENOID[1]:g}%, or B3's subluxation.",
     ),
     "track": Definition(
         "Hill-Sachs lesion on track",
@@ -60,6 +65,7 @@ BASELINES = {
         "Implant by the morphology rule",
         "",
         "Reverse if eccentric, or with large osteophytes and no joint space. A baseline for benchmarks, not advice.",
+        detail="It knows nothing of the cuff or the patient, is in no report, and gives way to a trained head.",
     )
 }
 
@@ -112,6 +118,8 @@ LONE_OSTEOPHYTE = FlagType(
     "lone_osteophyte",
     "on slices of {size:.1f} mm, a lone osteophyte may be a fault in the mask: check it",
     ("osteophyte*", "walch_type"),
+    trigger=f"It spans under {limit.LONE_OSTEOPHYTE_ARC:g}° of the margin, on slices over "
+    f"{limit.THICKEST_FOR_LONE_OSTEOPHYTE:g} mm.",
 )
 NO_INTERVAL = FlagType(
     "alignment_without_interval", "alignment was graded without the acromiohumeral interval", ("alignment",)
@@ -145,6 +153,7 @@ SOFT_BONE = {
         f"low_{part}_density",
         f"the {part} is under {least:g} HU, which one study found low; this is no diagnosis",
         (f"{part}_density",),
+        trigger="That study's region differs from ours.",
     )
     for part, least in limit.SOFT_BONE.items()
 }
@@ -180,6 +189,20 @@ _DECIDING = (
     "glenoid_bone_loss",
     *_DENSITIES[1:],
 )
+_SOURCES = (
+    "Chen, J Pers Med 2022;12:1804. Gauci, J Shoulder Elbow Surg 2020;29:e468. Iannotti, The normal glenohumeral "
+    "relationships, 1992. Mah, World J Orthop 2021;12:301. Yoshida, doi:10.1186/s13018-020-01935-9. Walch types: "
+    "Walch 1999, PMID 10512449, and Bercik 2016, PMID 27282738. The 80 humeri: doi:10.1186/s13018-023-03504-2. "
+    "Humeral version and the groove: PMID 9593093. RSA angle: Boileau 2019, PMID 30935825. The track's readers: "
+    "doi:10.1177/03635465241232089. Vault density: doi:10.1053/j.sart.2023.07.006. Metaphysis: a study of the thumb "
+    "test in 149 patients, JSES Int 2023."
+)
 VOCABULARY = Vocabulary(
-    MEASUREMENTS, GRADES, LANDMARKS, flags=(*bones.FLAGS, *FLAGS), deciding=_DECIDING, baselines=BASELINES
+    MEASUREMENTS,
+    GRADES,
+    LANDMARKS,
+    flags=(*bones.FLAGS, *FLAGS),
+    deciding=_DECIDING,
+    baselines=BASELINES,
+    sources=_SOURCES,
 )

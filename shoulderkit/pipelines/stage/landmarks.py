@@ -1,4 +1,9 @@
-"""The landmarks that a user placed: each must lie on its bone, and in its own part of it."""
+"""The landmarks that a user placed: each must lie on its bone, and in its own part of it.
+
+A landmark replaces the one that would be found, and is listed under `manual`. The rim bends to pass through its four
+points, the anatomic neck's plane passes through its three, and the head's radius is fitted again about a moved centre.
+The glenoid's centre also says where the face is looked for.
+"""
 
 from collections.abc import Mapping
 

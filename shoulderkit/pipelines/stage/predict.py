@@ -1,4 +1,11 @@
-"""ArthroNet+'s opinion, beside the grades from geometry."""
+"""ArthroNet+'s opinion, beside the grades from geometry.
+
+It follows Marsilio et al. (arXiv:2410.12641): one encoder and four heads, on a cube midway between the centres of the
+head and the glenoid. Ours is turned to the glenoid's face, and mirrored for a left shoulder. The shipped network sees
+the two bones' surfaces and no CT, so it takes masks and meshes too, and follows a correction. A model trained on CT
+refuses a mask without its scan. A probability is absent wherever the geometry's grade is. Classes weigh equally in
+training, so it takes no account of how common a grade is.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress

@@ -1,6 +1,7 @@
 """What each number and point of a radiograph is called, and every limit that decides a band, a flag or an absence."""
 
 from shoulderkit.flags import FlagType
+from shoulderkit.pipelines.papers import PAPERS
 from shoulderkit.vocabulary import Definition, Vocabulary
 
 CRITICAL_ANGLE = (30.0, 35.0)  # degrees (Selçuk 2024)
@@ -27,6 +28,7 @@ MEASUREMENTS = {
         "at the glenoid's lower margin, from its upper margin to the acromion's edge",
         band_limits=CRITICAL_ANGLE,
         rests_on=(*_GLENOID, "acromion_lateral"),
+        detail="That edge is the most lateral point, and the lower one in a tie.",
     ),
     "lateral_acromial_angle": Definition(
         "Lateral acromial angle",
@@ -34,6 +36,9 @@ MEASUREMENTS = {
         "from the glenoid's line to the acromion's undersurface (Banas 1995); the network's is typically 5° off",
         band_limits=(LOW_ACROMIAL_ANGLE,),
         rests_on=(*_GLENOID, *_UNDERSURFACE),
+        detail="A downward slope lowers it. The undersurface is the lower edge of the dense line where the beam "
+        "runs along the acromion; the back of the acromion often hangs below it, and is left out of the "
+        "mask.",
     ),
     "acromion_index": Definition(
         "Acromion index",
@@ -41,6 +46,7 @@ MEASUREMENTS = {
         "the acromion's distance from the glenoid's line over the humerus's (Nyffeler 2006)",
         band_limits=ACROMION_INDEX,
         rests_on=(*_GLENOID, "acromion_lateral", "humerus_lateral"),
+        detail="The humerus counts at its outermost proximal point.",
     ),
     "acromiohumeral_distance": Definition(
         "Acromiohumeral distance",
@@ -50,18 +56,21 @@ MEASUREMENTS = {
         (LOW_DISTANCE,),
         normal_range=(6.2, 11.4),
         rests_on=(*_GLENOID, *_UNDERSURFACE, "humeral_head_top"),
+        detail="It needs the pixel size.",
     ),
     "acromiohumeral_ratio": Definition(
         "Acromiohumeral ratio",
         "",
         "that distance over the head's diameter, which needs no pixel size",
         rests_on=(*_GLENOID, *_UNDERSURFACE, "humeral_head_top", "humeral_head_center"),
+        detail="The diameter is twice the way from the head's centre to its top.",
     ),
     "selcuk_lateral_angle": Definition(
         "Selçuk's lateral angle",
         "deg",
         "at the glenoid's middle, from the acromion's edge to the head's centre; it is not Banas' angle",
         rests_on=(*_GLENOID, "acromion_lateral", "humeral_head_center"),
+        detail="It is our reading of that paper's lateral acromion angle, and was not checked against its pictures.",
     ),
 }
 REQUIRED_LANDMARKS = {name: definition.rests_on for name, definition in MEASUREMENTS.items()}
@@ -94,20 +103,42 @@ _OF_HUMERUS = _needing("humerus_lateral", "humeral_head_top", "humeral_head_cent
 
 VIEW_CHECK_FAILED = FlagType("view_check_failed", "the view check failed, as {cause}")
 # Not routine, though most archives hold plain AP views: it undoes every number, and another view is the remedy.
-ROTATED = FlagType("not_true_ap", "the view is not a true AP, so no number has a band: {evidence}", tuple(MEASUREMENTS))
-VIEW_UNKNOWN = FlagType("view_unknown", "the view may not be a true AP, so no number has a band", tuple(MEASUREMENTS))
+ROTATED = FlagType(
+    "not_true_ap",
+    "the view is not a true AP, so no number has a band: {evidence}",
+    tuple(MEASUREMENTS),
+    trigger=f"Turned by over {TRUE_AP:g}°, as a plain AP view is.",
+)
+VIEW_UNKNOWN = FlagType(
+    "view_unknown",
+    "the view may not be a true AP, so no number has a band",
+    tuple(MEASUREMENTS),
+    trigger="With an implant or a dislocation, where the network finds no joint, or where your glenoid is not "
+    "the one that it found.",
+)
 IMPLANT = FlagType("implant", "there is an implant at the joint")
 DISLOCATED = FlagType("looks_dislocated", "the shoulder looks dislocated")
 HEAD_OFF_GLENOID = FlagType("head_off_glenoid", "the head is off the glenoid, as in a dislocation", _OF_HUMERUS)
-ARM_ABDUCTED = FlagType("arm_abducted", "the arm is abducted", _OF_HUMERUS)
+ARM_ABDUCTED = FlagType(
+    "arm_abducted",
+    "the arm is abducted",
+    _OF_HUMERUS,
+    trigger=f"By over {ABDUCTED:g}° from the glenoid's line. The index and the distance are then absent.",
+)
 BOTH_SHOULDERS = FlagType(
-    "both_shoulders", "both shoulders are in view, and the one on the picture's {half} was measured"
+    "both_shoulders",
+    "both shoulders are in view, and the one on the picture's {half} was measured",
+    trigger="It is the one that `--side` names, or else the one nearer the middle.",
 )
 SIDE_CONFLICT = FlagType(
     "side_doubted", "it is named {side}, but lies as a {other} shoulder is usually shown: check the side"
 )
 COARSE = FlagType("coarse_picture", "the picture is coarse: its glenoid is {height:.0f} pixels high")
-UNCERTAIN_LANDMARKS = FlagType("landmarks_uncertain", "the landmarks are uncertain: check them")
+UNCERTAIN_LANDMARKS = FlagType(
+    "landmarks_uncertain",
+    "the landmarks are uncertain: check them",
+    trigger="A heatmap is blurred, or the readings of several crops disagree.",
+)
 UNCERTAIN_UNDERSURFACE = FlagType(
     "undersurface_uncertain",
     "the acromion's undersurface is uncertain: check its two points",
@@ -115,7 +146,12 @@ UNCERTAIN_UNDERSURFACE = FlagType(
 )
 STRETCHED = FlagType("stretched", "the head is not round: if the picture was stretched, its angles are wrong")
 MARKS = {  # by the landmark that the mark lies at
-    name: FlagType(f"mark_on_{code}", f"metal or a burnt-in mark may lie on the {part}: check it", _needing(*names))
+    name: FlagType(
+        f"mark_on_{code}",
+        f"metal or a burnt-in mark may lie on the {part}: check it",
+        _needing(*names),
+        trigger="Where it is unmistakable, the numbers are absent.",
+    )
     for code, part, names in (
         ("glenoid", "glenoid's margin", _GLENOID),
         ("acromial_edge", "acromial edge", ("acromion_lateral",)),
@@ -153,7 +189,17 @@ FLAGS = (
     MAGNIFIED,
     *UNUSUAL.values(),
 )
-_ROTATION = Definition("View rotation", "deg", "from a true AP view, as the network estimates it")
+_ROTATION = Definition(
+    "View rotation",
+    "deg",
+    "from a true AP view, as the network estimates it",
+    detail="The angle between the beam and the glenoid's face.",
+)
 VOCABULARY = Vocabulary(
-    MEASUREMENTS | {"view_rotation": _ROTATION}, landmarks=LANDMARKS, bands=BANDS, flags=FLAGS, deciding=tuple(BANDS)
+    MEASUREMENTS | {"view_rotation": _ROTATION},
+    landmarks=LANDMARKS,
+    bands=BANDS,
+    flags=FLAGS,
+    deciding=tuple(BANDS),
+    sources=PAPERS["xray"],
 )

@@ -1,4 +1,10 @@
-"""A radiograph's landmarks from its masks alone, whoever drew them."""
+"""A radiograph's landmarks from its masks alone, whoever drew them.
+
+Only the largest piece of each structure counts. The glenoid's margins are the ends of its side that faces the head. The
+acromial edge and the outermost humerus lie furthest from the line through those. The undersurface is a robust line
+through the acromion's lower outline, without the outer tenth at each end. Where the network finds no joint, the view
+counts as rotated if the glenoid is more than half as wide as it is high, or lies under the head.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, field

@@ -4,6 +4,9 @@ Text is not searched for. Only narrow strips along the bones' outlines and a sma
 the rest is interpolated from them. A median filter erases letters small enough for several to fit into a disc. Larger
 ones have edges in every direction, and a strip is kept only where its edges run along the outline. Both steps are blind
 to the text's contrast, polarity and direction.
+
+The discs reach about 5 mm, and lose strokes thinner than about 1 mm. The strips reach about 3 mm to either side;
+without masks, they follow the glenoid's line and the undersurface.
 """
 
 import numpy as np

@@ -1,4 +1,8 @@
-"""A user's own YOLOv8-seg network, exported as ONNX. None of that project's code or weights is here."""
+"""A user's own YOLOv8-seg network, exported as ONNX. None of that project's code or weights is here.
+
+`--model` takes the file, or a folder that holds it. Its classes must be named acromion, glenoid and humerus, and it
+must be exported without NMS. The shipped network still checks the view.
+"""
 
 import ast
 import hashlib

@@ -1,4 +1,14 @@
-"""nnU-Net's dataset folders."""
+"""nnU-Net's dataset folders.
+
+An export has the wholly confirmed cases as NRRD, with `dataset.json` and a `splits_final.json` whose one fold is the
+project's. Where one shoulder is labelled and the scan goes on for over 100 mm towards the other, that part gets
+nnU-Net's label `ignore`. `shoulderkit_cases.csv` keeps names and origins for the way back, and names each patient by
+their first case.
+
+An import reads version 1 or 2 with one channel, and drops labels whose names are not ours. `imagesTs` becomes the split
+`test`, and a `splits_final.json` gives the rest theirs. Radiographs are not exchanged, as their structures overlap, nor
+is MRI, whose masks have finer voxels than its scans.
+"""
 
 import json
 from pathlib import Path

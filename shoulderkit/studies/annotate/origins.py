@@ -1,4 +1,9 @@
-"""The origin of each segment in a project. The project's own state decides it, whatever tags an editor has kept."""
+"""The origin of each segment in a project. The project's own state decides it, whatever tags an editor has kept.
+
+A segment is `predicted`, with the model's findings, while its voxels are the proposal's, `edited` once they differ, and
+`confirmed` only in that state. One that came from a table keeps the origin that it came with. The project's files,
+`take` and `batch` carry this on.
+"""
 
 from dataclasses import replace
 from functools import lru_cache

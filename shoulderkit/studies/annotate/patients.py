@@ -1,4 +1,8 @@
-"""Pseudonyms, by which a project recognises a patient without holding their ID."""
+"""Pseudonyms, by which a project recognises a patient without holding their ID.
+
+A patient is known by the table's `patient`, or else by the DICOM header's ID, unless that is a placeholder such as
+`Anonymous` or `000`. The pseudonym is a slow hash (scrypt) with the project's own salt.
+"""
 
 import hashlib
 import re

@@ -1,4 +1,17 @@
-"""A project's folder, and the folder of each of its cases."""
+"""A project's folder, and the folder of each of its cases.
+
+    project.json                  format, task, recipe, validation share
+    cases/<name>-<hash>/
+        case.json, scan.nrrd      pseudonym, split and cells; the voxels, without any header
+        proposals/<model>/        each model's mask and uncertainty
+        versions/0001/            mask.seg.nrrd; version.json with author, time, seconds, origin and states
+        conflict-<author>-…/      a save that came second
+    rounds/000/model/             the model that the project began with
+    rounds/001/                   plan.json, cases.csv and masks/ as trained on, model/, outcome.json
+
+Of a table it keeps only `case`, `side`, `age`, `sex`, the grades, a review's subgroups and a radiograph's columns. Of
+one person's run of autosaves, the last three keep their masks, and the last of all keeps it for good.
+"""
 
 import json
 from contextlib import suppress

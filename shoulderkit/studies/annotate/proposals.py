@@ -1,4 +1,8 @@
-"""A model's masks for the cases that nobody has begun, and how unsure it is of each."""
+"""A model's masks for the cases that nobody has begun, and how unsure it is of each.
+
+Uncertainty is 1 − Dice between the model's answers for the scan and for a disturbed copy, on the worst structure. A CT
+or MRI is tilted by 11°, and a radiograph gets noise and another contrast. A scan that the model refuses has 1.
+"""
 
 from dataclasses import replace
 from pathlib import Path

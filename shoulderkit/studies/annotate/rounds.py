@@ -1,4 +1,14 @@
-"""A round: fine-tune on what is confirmed, measure the new model beside the old, and adopt it if it is better."""
+"""A round: fine-tune on what is confirmed, measure the new model beside the old, and adopt it if it is better.
+
+Around a bone that is not confirmed, the network gets no loss. Half of the bones' patches centre on corrections, and
+none is given simulated disease. A radiograph teaches its masks only if all three are confirmed, and its confirmed
+landmarks overrule those of its masks.
+
+In the validation, each patient counts once, and a scan that a model refuses scores 0. The score on the shipped case is
+mean Dice, or for radiographs 1 less the mean landmark error in glenoid heights. Once a model is adopted, the cases that
+nobody has begun are predicted again. Correction effort is the volume added and removed, as a percentage of the
+confirmed volume, and the time spent.
+"""
 
 import shutil
 from functools import partial

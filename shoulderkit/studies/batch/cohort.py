@@ -1,4 +1,10 @@
-"""The cases of a table, a labelling project or a folder."""
+"""The cases of a table, a labelling project or a folder.
+
+In a folder, each file or subfolder is a case of that name. A subfolder holds DICOM, one zip, one picture, one volume,
+or a `ct.nii.gz` beside other volumes. Hidden files, segmentations, tables, JSON and earlier outputs are passed over.
+Each case gets the tasks that it has an image for, and a row for each kind of image. A name that Windows forbids gets a
+safe form with a hash for its folder.
+"""
 
 from collections import Counter
 from pathlib import Path

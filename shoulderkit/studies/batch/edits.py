@@ -1,4 +1,10 @@
-"""Masks that were edited in the output folder: the scan that they were made on, and their origins."""
+"""Masks that were edited in the output folder: the scan that they were made on, and their origins.
+
+Such a mask is never replaced, and serves the case's other tasks too, unless they have their own edit. Segments that
+were not changed stay predictions. If the table gives another mask, or the scan is replaced, the row fails and the edit
+stays; to use it on the new scan, give it as `mask`, with `checked`. A folder of 0.3.0 asks that too of an edit that
+changed again or replaced a table's mask, as its record cannot tell those from a new scan.
+"""
 
 from shoulderkit.commands.outputs import SEGMENTATION
 from shoulderkit.errors import RefusedInput

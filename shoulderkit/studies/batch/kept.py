@@ -1,4 +1,9 @@
-"""The user's own columns of the table of cases, which results.csv copies where `--keep` names them."""
+"""The user's own columns of the table of cases, which results.csv copies where `--keep` names them.
+
+Numbers get decimal points, and `n/a` becomes empty. Where a cell such as `12,400` or `3 kg` keeps a column from being
+numeric, it is copied as text and that cell is named. A name that is also ours gets `user_` before it. `patient`, `scan`
+and `mask` are never copied.
+"""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -13,7 +13,7 @@ from shoulderkit.tabulation.rows import FAILED, OK, PARTIAL, ShoulderRow, by_nam
 
 WAITING = "waiting"
 _PATIENT_KEY = Column("patient_key", "category", "A random pseudonym that a patient's rows share, for mixed models.")
-_FIRST = (
+FIRST_COLUMNS = (
     CASE,
     SIDE,
     Column("status", "category", "ok; partial, if some tasks failed; failed; waiting, until its turn."),
@@ -24,7 +24,10 @@ _FIRST = (
     ORIGIN,
     _PATIENT_KEY,
 )
-_LAST = (Column("failure", "text", "Why a task failed."), Column("folder", "text", "The case's folder in the output."))
+LAST_COLUMNS = (
+    Column("failure", "text", "Why a task failed."),
+    Column("folder", "text", "The case's folder in the output."),
+)
 COHORT_LONG_COLUMNS = (*LONG_COLUMNS, _PATIENT_KEY)
 
 
@@ -108,4 +111,4 @@ def _filled(row: Row, records: Records) -> Row:
 
 
 def cohort_columns(tasks: Sequence[str], kept: Sequence[Column] = (), rows: Sequence[Row] = ()) -> list[Column]:
-    return [*_FIRST, *kept, *result_columns(tasks), *_LAST, *further_columns(tasks, rows)]
+    return [*FIRST_COLUMNS, *kept, *result_columns(tasks), *LAST_COLUMNS, *further_columns(tasks, rows)]

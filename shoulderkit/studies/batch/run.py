@@ -72,6 +72,13 @@ def batch(
 
     `side`, `series` and `checked` are for the cases that lack that cell; `checked` says that a person has checked the
     table's masks. `keep` names the table's own columns to copy. `timeout` is the minutes that one case may take.
+
+    The outcome has the `rows` and `columns` of results.csv, the `methods` paragraph, your columns that were `left_out`,
+    and those that were copied `as_text`.
+
+    Example:
+        outcome = shoulderkit.batch("xray", "radiographs.csv", "out", keep=["bmi"])
+        table = pandas.DataFrame(outcome.rows, columns=outcome.columns)
     """
     tasks, cases, out = choose_tasks(tasks), _absolute(cases), Path(out).resolve()
     codes, key = codes or key is not None, Path(key or f"{out}-key.csv").resolve()

@@ -1,4 +1,8 @@
-"""The part of a scan that a reviewer sees: what lies near one shoulder's structures, with air for all else."""
+"""The part of a scan that a reviewer sees: what lies near one shoulder's structures, with air for all else.
+
+The scan's own voxels are kept within 30 to 40 mm of the humerus, scapula and muscles. Above the scapula, where a raised
+arm lies beside the head, and round a clavicle, only 12 mm are kept.
+"""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,13 @@
-"""How far a mask lies from a corrected one on the same grid. What is undefined is None."""
+"""How far a mask lies from a corrected one on the same grid. What is undefined is None.
+
+With M the mask under review and R the reviewer's, which is M where no correction was needed:
+
+- `dice` is 2 vol(M ∩ R) / (vol M + vol R).
+- `distance_map` is the percentage of M's surface that lies over 0.5 mm from R's. It depends on the voxel size.
+- `correction_ratio` is the volume added and removed, and `volume` the difference in volume, both in % of vol R.
+- `fat` is a muscle's difference in fatty infiltration, in points and relative. It is measured in the crop, with no
+  allowance for contrast beyond the muscle's own peak.
+"""
 
 from contextlib import suppress
 from functools import cached_property

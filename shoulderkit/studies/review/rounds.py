@@ -84,6 +84,7 @@ def collect(review: Path | str, files: Iterable[Path | str], *, progress: Progre
 
 @type_checked
 def status(review: Path | str, *, progress: Progress = silent) -> Status:
+    """Each case's state, and who has finished."""
     folder = Review(review)
     assignments = folder.assignments()
     cases: list[tuple[str, ...]] = [("Case", "Side", "Reviewer", "State")]

@@ -2,6 +2,10 @@
 
 A pending correction has no corrected mask, so it enters no comparison of masks. Its ratings do count: leaving them out
 would drop the worst masks from the acceptance.
+
+A shoulder is accepted only if all its reviewers accept it, and takes its worst grade. Tables give the median and the
+5th and 95th percentiles over shoulders, each the mean of its reviewers. Agreement between reviewers is given for their
+masks, and for both ratings as Cohen's κ, linear for the grade.
 """
 
 from collections import defaultdict

@@ -86,6 +86,7 @@ def collect(study: Path | str, files: Iterable[Path | str], *, progress: Progres
 
 @type_checked
 def status(study: Path | str, *, progress: Progress = silent) -> Status:
+    """Each case's state, and who has finished."""
     folder = Study(study)
     drawn, packs = folder.drawn(), {issued.person: issued for issued in folder.issued()}
     cases: list[tuple[str, ...]] = [

@@ -1,4 +1,19 @@
-"""Every figure of a reader study, for one question. A missing answer is not a wrong one."""
+"""Every figure of a reader study, for one question. A missing answer is not a wrong one.
+
+In statistics.json, what is undefined is `null`, with a `reason`.
+
+- `readers` and `model` have the accuracy; precision, recall and F1 by class, macro and weighted; Cohen's κ; the
+  confusion matrix, with the reference in rows; and `repeats`, a reader's agreement with themselves.
+- `all_readers`, `by_hospital` and `by_seniority` are means over readers, with Fleiss' κ within the group.
+- `fleiss_kappa` and `fleiss` are on the cases that every reader answered, without a reader who answered none.
+- `cases` has each one's votes and their entropy in bits, and `mean_entropy` the mean.
+- In `majority`, a tie between m classes earns 1/m if the reference is among them. It is also given without the ties.
+- `consensus` is a logistic regression on the answers, held out by patient in 5 stratified folds and 10 shuffles.
+  In-sample, ten coin-tossing readers would reach about 0.63.
+- `model.against_majority` and `model.against_readers` are McNemar's exact test without tied majorities, with Holm's
+  correction over the readers. A patient counts once, for whoever got more of their shoulders right.
+- `other_questions` has all of these for each further question.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping

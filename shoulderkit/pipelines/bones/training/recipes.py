@@ -1,4 +1,11 @@
-"""The bone networks, and the settings to train them with."""
+"""The bone networks, and the settings to train them with.
+
+`compact` is a CEL-UNet, `plain` a U-Net without its edge decoder, for comparison, and `paper` has the paper's CEL-UNet
+and class weights. Besides the bones, the compact fine network has classes for a glenoid fragment, a broken surface,
+metal, contrast, other bone and calcium. It learns those from simulation alone; in a real scan, dense matter outside the
+masks may be any of the last three. Shoulders with slices of 3 mm or less are also given simulated disease, and scans
+with voxels over 3.5 mm teach only the coarse network.
+"""
 
 from dataclasses import replace
 

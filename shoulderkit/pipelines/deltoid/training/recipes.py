@@ -1,4 +1,13 @@
-"""The muscle network's recipes."""
+"""The muscle network's recipes.
+
+`compact` is a U-Net that sees each shoulder as a right one: its CT, its nearness to each bone, and the offset from the
+humeral head. Only sides with a muscle in the mask are learnt from. Patches are turned, bent and scanned again, and many
+get up to 70% fat or a wasted or retracted cuff, so a few cases go far. Classes that are no muscle of ours, such as an
+atlas's six neighbouring muscles, only teach it what to leave out. A model that has never seen the cuff outlines none.
+
+`paper` is MONAI's SwinUNETR-48 with Adam, on CT from −200 to 300 HU. It outlines the deltoid alone, and mirrors left
+shoulders where the paper flips each axis at random.
+"""
 
 from shoulderkit.networks.architecture import Architecture, SwinConfig
 from shoulderkit.pipelines.muscles.prior import PRIORS

@@ -1,4 +1,8 @@
-"""`shoulderkit evaluate mri`."""
+"""`shoulderkit evaluate mri`.
+
+It gives overlap and surface distances on the 1 mm grid, the scapula's MPTS without cut faces, and the error of each
+measurement, withheld or not.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,4 +1,15 @@
-"""The MRI networks: a locator of the bones and their side, and the super-resolution network."""
+"""The MRI networks: a locator of the bones and their side, and the super-resolution network.
+
+`compact` is 3D. `plain` is the same without the image decoder, and `flat` the same in 2D. `paper` is 2D on single
+slices, with Dice alone on the mask and Adam; the paper gives no sizes, and ours keeps the hint and runs for a fixed
+number of steps. `paper-neighbours` adds four planes on each side as input. The loss is ½(1 − MS-SSIM) + ½ mean absolute
+error on the image, with Dice and a boundary-weighted cross-entropy on the mask.
+
+A `thin` series is registered rigidly by mutual information, and is the image decoder's target. A missing humerus is
+predicted. With both MRI and CT rows, or an atlas, half of the examples are simulated: with red and yellow marrow, in
+proton-density, T1, T2, gradient-echo, arthrographic and random contrasts, on slices of 1 to 6 mm with gaps in three
+planes, and with arthritis and rim defects.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,14 @@
-"""`shoulderkit evaluate stage`: the network's grades and the geometry's, against a table's labels."""
+"""`shoulderkit evaluate stage`: the network's grades and the geometry's, against a table's labels.
+
+For `implant`, the morphology rule takes the geometry's place. Intervals and tests count a patient once.
+
+- `accuracy` is over the `n` cases answered, with Wilson's 95% `interval`. `accuracy_of_all` counts the `absent` as
+  wrong.
+- `classes` has each one's count, precision, recall and F1, and `confusion` the counts, with the reference in rows.
+- `macro_f1` and `weighted_f1` are means over the classes that occur.
+- `kappa` is Cohen's; `linear_kappa` and `quadratic_kappa` give ordered grades credit for being near.
+- `comparison` is McNemar's exact test of the network against each other tool, on the cases that both answered.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

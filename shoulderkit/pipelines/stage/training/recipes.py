@@ -1,4 +1,13 @@
-"""The sizes of ArthroNet+, and the settings to train them with."""
+"""The sizes of ArthroNet+, and the settings to train them with.
+
+`compact` and `paper-masks` see masks, and the others the CT. The compact ones add a channel that shows how far bone
+stands out of its surroundings. Each head's cross-entropy weights a class by the inverse of its count. Every crop is
+held in memory: 0.2 MB each for `compact`, and 14 MB for `paper`.
+
+A case with metal, slices over 3 mm, or no head or glenoid is left out, named on the screen, and counted in the card.
+Simulation takes up to 16 unlabelled shoulders that have a mask, a CT of 3 mm or finer and no osteophyte, and makes half
+of the examples.
+"""
 
 from dataclasses import replace
 

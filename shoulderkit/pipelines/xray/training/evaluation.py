@@ -1,4 +1,10 @@
-"""`evaluate xray`: the model's measurements against a reader's, with the reader's repeats."""
+"""`evaluate xray`: the model's measurements against a reader's, with the reader's repeats.
+
+For each measurement, evaluation.json holds the RMSE, the mean absolute error, the bias with its interval, the 95%
+limits of agreement, Pearson's r, and ICC(2,1), (1,1) and (3,1) with intervals: for all views, and for true AP views
+alone. It also gives the reader's own repeatability, Dice where there are masks, and each refusal. Each picture is one
+case, and the intervals count a patient's pictures as one.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

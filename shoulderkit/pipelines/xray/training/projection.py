@@ -1,4 +1,8 @@
-"""Radiographs of a shoulder put together from several people's parts, at any view angle, with exact truth."""
+"""Radiographs of a shoulder put together from several people's parts, at any view angle, with exact truth.
+
+One person gives the scapula and clavicle, another the humerus, and a third the ribs and flesh. The bones are bent at
+random and the arm is posed. Without any CT, training projects the demo's, so that the network keeps its view check.
+"""
 
 from __future__ import annotations
 
