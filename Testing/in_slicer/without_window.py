@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import slicer
 
-sys.path[:0] = [str(folder) for folder in Path(__file__).parents[:2]]
+sys.path.insert(0, str(Path(__file__).parent))
+sys.path.append(str(Path(__file__).parents[1]))
 
 from driving import WORK, run_checks
 from manual import blocks, is_for_slicer
