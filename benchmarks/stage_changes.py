@@ -128,17 +128,18 @@ def people(data: Path, split: str) -> None:
     table(["between a person's sides", "people", "median", "largest"], rows)
 
 
-def scapulae(data: Path, split: str) -> Iterator[tuple[Scapula, Scapula | None]]:
-    """Each with its other side, if that was scanned too."""
+def scapulae(data: Path, split: str) -> Iterator[tuple[Scapula, Scapula | None, bool]]:
+    """Each with its other side, if that was scanned too, and whether `stage` gives its bone loss."""
     for path, side in meshes(data, split, "scapula"):
-        yield Scapula.of(Bone.of(read_surface(path)), side), None
-    for _, joints in scans(data, split):
+        yield Scapula.of(Bone.of(read_surface(path)), side), None, True
+    for result, joints in scans(data, split):
         pair = []
         for side, geometry in joints.items():
             with suppress(Unmeasurable):
                 geometry.premorbid()
                 pair.append(Scapula.of(geometry.scapula, side))
-        yield from zip(pair, pair[::-1] if len(pair) == 2 else [None], strict=False)
+        is_given = any("glenoid_bone_loss" in shoulder.measurements for shoulder in result.shoulders.values())
+        yield from zip(pair, pair[::-1] if len(pair) == 2 else [None], [is_given] * 2, strict=False)
 
 
 def against_truth(whole: Geometry, worn: Geometry, template: premorbid.Template) -> tuple[float, float]:
@@ -151,11 +152,11 @@ def against_truth(whole: Geometry, worn: Geometry, template: premorbid.Template)
 
 def glenoids(data: Path, split: str) -> None:
     cuts, wear, lost = defaultdict(list), defaultdict(list), 0
-    for scapula, other in scapulae(data, split):
-        whole = scapula.healthy
-        cuts["none",].append(whole.bone_loss().area)
+    for scapula, other, is_given in scapulae(data, split):
+        whole, scan = scapula.healthy, "gives it" if is_given else "withholds it"
+        cuts[scan, "none"].append(whole.bone_loss().area)
         for percent, turn, where in ((10, 15, "front"), (20, 0, "front"), (30, 10, "front"), (15, 170, "back")):
-            cuts[f"{percent}% at the {where}",].append(scapula.rim_cut(percent, turn).bone_loss().area - percent)
+            cuts[scan, f"{percent}% at the {where}"].append(scapula.rim_cut(percent, turn).bone_loss().area - percent)
         templates = {"scaled mean scapula": premorbid.mean_template(False), "shape model": premorbid.mean_template()}
         if other:
             healthy = other.healthy
@@ -169,7 +170,7 @@ def glenoids(data: Path, split: str) -> None:
             for name, (depth, version) in errors.items():
                 wear["depth, unworn" if worn is whole else "depth", name].append(depth)
                 wear["version", name].append(version)
-    spread(cuts, "error in bone loss, by rim cut")
+    spread(cuts, "bone loss, where `stage`", "rim cut")
     spread(dict(sorted(wear.items())), "error before wear", "predicted from")
     print(f"Eroded glenoids whose face was not found: {lost}.\n")
 

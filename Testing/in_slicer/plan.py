@@ -37,8 +37,8 @@ from shoulderkit.viewer.tasks.plan_editor import Comparison
 from shoulderkit.viewer.widgets import parts
 
 log, complaints, KEPT = slicer.app.errorLogModel(), [], {}
-parts.choose_new_file = lambda title, name: str(WORK / name)
-parts.choose_file = lambda title: str(WORK / "plan.json")
+parts.choose_new_file = lambda title, name: str(WORK / f"saved {name}")
+parts.choose_file = lambda title: str(WORK / "saved plan.json")
 parts.choose_folder = lambda title: str(WORK / "plan export")
 
 
@@ -70,7 +70,7 @@ def shown(plans, name, column=1):
 
 
 def caption(number=0):
-    annotation = slicer.app.layoutManager().threeDWidget(number).threeDView().cornerAnnotation()
+    annotation = slicer.app.layoutManager().threeDWidget(f"View{number + 1}").threeDView().cornerAnnotation()
     return f"{annotation.GetText(2) or ''}{annotation.GetText(0) or ''}"
 
 
@@ -103,6 +103,7 @@ def plan_nodes():
 def check_both_kinds_are_shown_side_by_side_and_said_to_be_generic():
     slicer.util.mainWindow().resize(1366, 768)
     log.connect("entryAdded(ctkErrorLogLevel::LogLevel)", note_entry)
+    KEPT["layout"] = slicer.app.layoutManager().layout
     slicer.util.selectModule("ArthroPlan")
     load("right")
     panel, plans, editor = ready()
@@ -170,7 +171,7 @@ def check_a_handle_is_dragged_in_a_slice_and_undone_in_one_step():
 
 def check_the_numbers_follow_while_a_handle_is_held_in_3d():
     panel, plans, editor = ready()
-    before, view = editor.outcome, slicer.app.layoutManager().threeDWidget(0).threeDView()
+    before, view = editor.outcome, slicer.app.layoutManager().threeDWidget("View1").threeDView()
     renderer = view.renderWindow().GetRenderers().GetFirstRenderer()
 
     def move(point):
@@ -260,7 +261,7 @@ def check_each_motion_plays_to_its_contact():
     turn_tab(plans, 0)
     click(plans.controls.see_through)
     ready()
-    assert slicer.app.layoutManager().layout == slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
+    assert slicer.app.layoutManager().layout == KEPT["layout"]
     screenshot("plan alone")
 
 
@@ -348,7 +349,7 @@ def check_another_module_shows_nothing_of_the_plan():
     ready()
     succeed(enter("ArthroStage"))
     assert not plan_nodes() and not caption()
-    assert slicer.app.layoutManager().layout == slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
+    assert slicer.app.layoutManager().layout == KEPT["layout"]
     assert ready()[2].outcome.plan == KEPT["checked"]
 
 
@@ -388,7 +389,9 @@ def check_the_cuff_is_outlined_and_stands_beside_the_plans():
 
 
 def check_slicer_logged_no_complaint():
-    assert not complaints, complaints
+    # Slicer says that of any scene that it opens with a tilted slice.
+    ours = [text for text in complaints if "invalid orientation preset name: Reformat" not in text]
+    assert not ours, ours
 
 
 run_checks(globals(), research_tools=False)

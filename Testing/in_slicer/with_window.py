@@ -215,7 +215,7 @@ def check_staging_shares_the_masks_and_shows_every_construction():
     succeed(panel)
     screenshot("staged")
     assert np.array_equal(mask(panel), edited) and len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 2
-    assert table(panel)["Glenoid version"].endswith("°") and "Implant" not in table(panel)
+    assert table(panel)["Glenoid version"].endswith("° retroversion") and "Implant" not in table(panel)
     assert all(
         why in panel.numbers.remarks.text.replace("&#x27;", "'")
         for name, why in content(panel)["missing"].items()

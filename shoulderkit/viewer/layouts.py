@@ -5,7 +5,7 @@ from collections.abc import Callable
 import slicer
 
 ONE_SLICE = slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpRedSliceView
-BESIDE_SYNTHETIC = 4871  # any number that no other extension is likely to take
+BESIDE_SYNTHETIC, TWO_PLANS = 4871, 4872  # any numbers that no other extension is likely to take
 SYNTHETIC = "Synthetic"  # how the names of those views begin
 _USUAL = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
 _PLANES = {"Red": "Axial", "Green": "Coronal", "Yellow": "Sagittal"}
@@ -19,23 +19,36 @@ def _slice_view(name: str, plane: str, **defaults: str) -> str:
     return f'<item><view class="vtkMRMLSliceNode" singletontag="{name}">{properties}</view></item>'
 
 
-def _description() -> str:
+def _solid_view(name: str) -> str:
+    label = f'<property name="viewlabel" action="default">{name}</property>'
+    return f'<item><view class="vtkMRMLViewNode" singletontag="{name}">{label}</view></item>'
+
+
+def _columns(*columns: str) -> str:
+    items = "".join(f'<item><layout type="vertical">{views}</layout></item>' for views in columns)
+    return f'<layout type="horizontal">{items}</layout>'
+
+
+def _descriptions() -> dict[int, str]:
+    """Slices lie one above the other, since three in a row are too wide for a laptop."""
     original = "".join(_slice_view(name, plane) for name, plane in _PLANES.items())
     marks = {"viewlabel": "SYN", "viewcolor": "#b896e6"}
     synthetic = "".join(_slice_view(SYNTHETIC + plane, plane, **marks) for plane in _PLANES.values())
-    columns = "".join(f'<item><layout type="vertical">{views}</layout></item>' for views in (original, synthetic))
-    solid = '<item><view class="vtkMRMLViewNode" singletontag="1"/></item>'
-    return f'<layout type="horizontal">{columns}{solid}</layout>'
+    return {
+        BESIDE_SYNTHETIC: _columns(original, synthetic, _solid_view("1")),
+        TWO_PLANS: _columns(original, _solid_view("1") + _solid_view("2")),
+    }
 
 
 def register() -> None:
-    """At Slicer's start, since a saved scene or the last run may name the layout."""
+    """At Slicer's start, since a saved scene or the last run may name one of the layouts."""
     if manager := slicer.app.layoutManager():
         node = manager.layoutLogic().GetLayoutNode()
-        if not node.IsLayoutDescription(BESIDE_SYNTHETIC):
-            node.AddLayoutDescription(BESIDE_SYNTHETIC, _description())
-            if manager.layout == BESIDE_SYNTHETIC:
-                manager.setLayout(_USUAL)
+        for arrangement, description in _descriptions().items():
+            if not node.IsLayoutDescription(arrangement):
+                node.AddLayoutDescription(arrangement, description)
+                if manager.layout == arrangement:
+                    manager.setLayout(_USUAL)
 
 
 def take(arrangement: int | None) -> Callable[[], None]:

@@ -137,6 +137,7 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._gather_research_tools(form.layout())
         self._connect()
         self.build_module()
+        parts.refuse_click_focus(*form.findChildren(qt.QAbstractButton))
         self.update_widgets()
 
     def _gather_research_tools(self, column: Any) -> None:

@@ -143,7 +143,6 @@ class PlanControls:
 def _button(text: str, tip: str, clicked: Callable[[], object]) -> parts.Widget:
     """Low, so that the numbers stay in view on a laptop."""
     button = parts.button(text, tip, clicked)
-    button.focusPolicy = qt.Qt.TabFocus
     button.setFixedHeight(round(1.4 * button.fontMetrics().height()))
     return button
 

@@ -41,7 +41,7 @@ class PlanViews:
             return False
         if self._give_back:
             self._give_back()
-        self._give_back = layouts.take(slicer.vtkMRMLLayoutNode.SlicerLayoutDual3DView) if side_by_side else None
+        self._give_back = layouts.take(layouts.TWO_PLANS) if side_by_side else None
         for view in _solid_views():
             view.mrmlViewNode().SetLinkedControl(side_by_side)
         return True
@@ -91,8 +91,12 @@ class PlanViews:
 
 
 def _solid_views() -> list[Any]:
+    """Those in the layout first, and by name. Slicer's own numbers for them follow no order."""
     layout = slicer.app.layoutManager()
-    return [layout.threeDWidget(number).threeDView() for number in range(layout.threeDViewCount if layout else 0)]
+    solids = [layout.threeDWidget(number).threeDView() for number in range(layout.threeDViewCount if layout else 0)]
+    return sorted(
+        solids, key=lambda view: (not view.mrmlViewNode().IsMappedInLayout(), view.mrmlViewNode().GetLayoutName())
+    )
 
 
 def _camera(outcome: Outcome, aspect: Aspect, motion: str = "") -> Construction:
@@ -134,7 +138,7 @@ def _heading(title: str, outcome: Outcome, aspect: Aspect) -> str:
 
 def _footing(aspect: Aspect) -> str:
     legends = {
-        Aspect.SEATING: _("Blue: gap. Green: seated. Yellow to red: reamed 1 to 3 mm."),
+        Aspect.SEATING: _("Blue: gap. Green: seated.\nYellow to red: reamed 1 to 3 mm."),
         Aspect.MOTION: _("Bones and implants alone: not the patient's motion."),
     }
     return "\n".join(filter(None, [legends.get(aspect), _("Generic implants. Research use only.")]))
@@ -148,7 +152,7 @@ def _caption(view: Any, heading: str, footing: str) -> None:
         return
     annotation.SetText(_UPPER_LEFT, heading)
     annotation.SetText(_LOWER_LEFT, footing)
-    annotation.SetMinimumFontSize(round(_FONT_SIZE * view.devicePixelRatio()))
+    annotation.SetMinimumFontSize(1)  # a caption that would have to shrink below this is not drawn at all
     annotation.SetMaximumFontSize(round(_FONT_SIZE * view.devicePixelRatio()))
     text = annotation.GetTextProperty()
     text.SetColor(1, 1, 1)

@@ -107,6 +107,8 @@ class Table:
                 continue
             heading, is_open = line, line in self._unfolded
             table.setItem(number, 0, _item(f"{'▾' if is_open else '▸'} {heading}", bold=True))
+            if table.columnSpan(number, 0) != (span := 1 if is_open else table.columnCount):
+                table.setSpan(number, 0, 1, span)
             for column in range(1, table.columnCount, 2):
                 title = table.horizontalHeaderItem(column).text() if is_open else ""
                 table.setItem(number, column, _item(title, bold=False, is_value=True))

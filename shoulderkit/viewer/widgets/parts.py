@@ -61,9 +61,17 @@ def label(text: str = "", rich: bool = False) -> Widget:
 def button(text: str, tip: str, clicked: Callable[[], object] | None = None) -> Widget:
     widget = qt.QPushButton(text)
     widget.toolTip = tip
+    refuse_click_focus(widget)
     if clicked:
         widget.connect("clicked()", lambda: clicked())
     return widget
+
+
+def refuse_click_focus(*buttons: Widget) -> None:
+    """A button that is greyed or hidden passes its focus on, and the panel would scroll to wherever that goes."""
+    for widget in buttons:
+        if widget.focusPolicy != qt.Qt.NoFocus:
+            widget.focusPolicy = qt.Qt.TabFocus
 
 
 def embolden(widget: Widget) -> None:
