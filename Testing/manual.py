@@ -41,6 +41,7 @@ def write_files(folder):
     for name, source in copies.items():
         shutil.copy(DEMO / source, folder / name)
     write_series(read_scan(folder / "ct.nii.gz").volume, folder / "CD")
+    write_series(read_scan(folder / "mri.nii.gz", "MR").volume, folder / "mri folder", Modality="MR")
     (folder / "deltoid_reference.csv").write_text(block_with("csv", "sex,band"))
     (folder / "READINGS.csv").write_text(block_with("csv", "csa_1"))
     (folder / "P.json").write_text(block_with("json", "glenoid_superior"))

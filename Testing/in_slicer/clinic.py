@@ -137,9 +137,11 @@ def check_a_stroke_moves_no_tool_and_the_keys_undo_the_latest_edit():
     settle(panel)
     editor = panel.correction.editor
     place = editor.mapToGlobal(qt.QPoint())
+    screenshot("before the stroke")
     stroke(panel, "Erase", f"humerus_{side}", np.add(moved["landmarks"]["humeral_head_center"], [-12, 0, 0]))
     screenshot("stroke")
-    assert measured(panel) != moved and editor.mapToGlobal(qt.QPoint()) == place
+    assert measured(panel) != moved
+    assert editor.mapToGlobal(qt.QPoint()) == place, (place, editor.mapToGlobal(qt.QPoint()))
     xdotool("key", "ctrl+z")
     succeed(panel)
     assert measured(panel) == moved

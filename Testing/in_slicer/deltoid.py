@@ -69,7 +69,7 @@ def check_the_muscle_is_added_to_corrected_bones():
     screenshot("deltoid")
     assert np.array_equal(mask(panel, HUMERUS), corrected) and mask(panel).any()
     assert set(panel.controller.result.models) == {"bones", "deltoid"}
-    assert abs(float(table(panel)["Fatty infiltration"].split()[0]) - 11) < 4
+    assert abs(float(table(panel)["Fatty infiltration"].removesuffix("%")) - 11) < 4
     assert panel.plots.choice.count == 2 and panel.volume.GetDisplayNode().GetWindowLevelMin() == TISSUE_WINDOW[0]
 
 
