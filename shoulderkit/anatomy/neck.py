@@ -39,6 +39,7 @@ def find_neck(surface: RadialSurface, sphere: Sphere, guess: Frame, manual: Mapp
         angles = _followed(edges, _best_ring(edges) if angles is None else np.full(len(_BEARINGS), angles.mean()))
         margin = polar_directions(frame, angles, _BEARINGS)
         frame = guess.turned(sphere.centre, plane_normal(margin, np.ones(len(margin)), frame.axes[2]))
+    assert angles is not None
     if (
         _at(edges, angles).sum() / max(edges.any(axis=0).sum(), 1) < _LEAST_EDGE
         and not set(NECK_POINTS) <= manual.keys()

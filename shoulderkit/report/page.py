@@ -54,7 +54,7 @@ def _notes(report: Report) -> list[str]:
     models: dict[str, dict[str, str]] = {}
     for findings in report.findings:
         scan = findings.figures.result.scan if findings.figures else None
-        notes += filter(None, [scan and scan.choice, *findings.content["notes"]])
+        notes += filter(None, [scan.choice if scan else None, *findings.content["notes"]])
         models |= findings.content["models"]
     for name, model in models.items():
         facts = ", ".join(f"{key} {value[:12] if key == 'sha256' else value}" for key, value in model.items())

@@ -158,7 +158,7 @@ def _contest(
 def _along(grid: Grid, anatomy: Anatomy, way: np.ndarray) -> np.ndarray:
     """How many millimetres each voxel lies beyond the humeral head's centre, in a direction."""
     steps = (way @ grid.affine[:3, :3]).astype(np.float32)
-    start = np.float32(way @ (grid.affine[:3, 3] - anatomy.joint.head.centre))
+    start = np.asarray(way @ (grid.affine[:3, 3] - anatomy.joint.head.centre), np.float32)
     return sum(
         (step * index for step, index in zip(steps, np.indices(grid.shape, np.float32, True), strict=True)), start
     )

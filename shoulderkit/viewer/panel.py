@@ -148,6 +148,7 @@ class ShoulderPanel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.research = parts.section(_("Studies and labelling"), *tools, collapsed=not unfolded)
         self.research.connect("contentsCollapsed(bool)", lambda folded: qt.QSettings().setValue(_RESEARCH, not folded))
         column.insertWidget(column.indexOf(self.ui.settingsSection), self.research)
+        column.setStretch(column.count() - 1, 1)  # the spacer takes all slack, or the tools would move with the numbers
         self._column, self._tools = column, tools
         self._sections = [widget for n in range(column.count()) if (widget := column.itemAt(n).widget())]
 

@@ -74,7 +74,7 @@ def _snapped(name: str, point: np.ndarray, bone: Bone, side: Side) -> np.ndarray
     return nearest if distance > _ON_BONE_MM else point
 
 
-def _require(is_in_place: bool | np.bool_, name: str, side: Side) -> None:
+def _require(is_in_place: object, name: str, side: Side) -> None:
     if not is_in_place:
         raise RefusedInput(f"{_subject(name, side)} is not in that part of the bone; move it, or reset it.")
 

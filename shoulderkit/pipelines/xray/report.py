@@ -10,6 +10,7 @@ from scipy import ndimage
 from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.volume import Volume
 from shoulderkit.pipelines.xray import redaction
+from shoulderkit.pipelines.xray.definitions import LANDMARKS
 from shoulderkit.pipelines.xray.figures import GLENOID_LINE, UNDERSURFACE
 from shoulderkit.report import views
 from shoulderkit.report.camera import Camera
@@ -20,6 +21,7 @@ from shoulderkit.structures import Colour, colour_of
 
 _MARGIN = 0.17
 _MIN_SAMPLES = 1.5  # of the radiograph's pixels across each pixel of a figure
+_INSIDE = LANDMARKS["humeral_head_center"]  # it has no edge to show, and a name may lie there
 _REDACTED = "Only the bones' edges are shown, so that no burnt-in text is."
 
 
@@ -62,7 +64,8 @@ class JointView:
             self._masks = [(_subsample(masks.padded(name), camera), colour_of(name)) for name in masks.segments]
         grey = resample(_subsample(result.scan.volume, camera), camera.grid, outside=np.nan)[0]
         on_film = np.isfinite(grey)
-        landmarks = np.concatenate([line.points for line in self.lines if len(line.points) == 1])
+        on_edges = [line for line in self.lines if len(line.points) == 1 and not line.label.startswith(_INSIDE)]
+        landmarks = np.concatenate([line.points for line in on_edges])
         grey = redaction.redact(
             np.where(on_film, grey, np.nanmin(grey)), self._outlines(camera), camera.grid.to_index(landmarks)[:, 1:]
         )

@@ -89,7 +89,9 @@ class MuscleExamples:
         points = augment.bent_points(self.grid, rng, 40, rng.uniform(0, 6))
         points = points @ torch.from_numpy(linear.T).float() + torch.from_numpy(centre).float()
         hounsfield = _look_up(shoulder.hounsfield, points, -1000)
-        numbers = np.uint8([0, *(self.classes.index(name) if name in self.classes else 0 for name in shoulder.names)])
+        numbers = np.array(
+            [0, *(self.classes.index(name) if name in self.classes else 0 for name in shoulder.names)], np.uint8
+        )
         owner = numbers[_look_up(shoulder.owner, points, 0, "nearest").astype(np.uint8)]
         fill = _look_up(shoulder.fill, points, 0) * np.float32(1 / 255) * (hounsfield > -700)
         # The bones' masks are a little out of place, as predicted ones are.
