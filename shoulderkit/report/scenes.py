@@ -19,7 +19,7 @@ from shoulderkit.result import Construction, Patch, Result, Scale
 from shoulderkit.structures import Colour, colour_of, split_name
 
 _STEPS_PER_MM = 40
-_MOST_FACES = 36_000  # of one mesh, roughly: it keeps the file small, and the view quick to open
+_MOST_FACES = 24_000  # of one mesh, roughly: it keeps the file small, and the view quick to open
 
 
 @dataclass
