@@ -3,14 +3,13 @@
 import sys
 from pathlib import Path
 
-import slicer
 from slicer.i18n import tr as _
 
 # In a checkout the library lies one level up; once built, it lies beside this file.
 if (_root := Path(__file__).resolve().parents[1]).joinpath("shoulderkit").is_dir() and str(_root) not in sys.path:
     sys.path.insert(0, str(_root))
 
-from shoulderkit.viewer import application, layouts
+from shoulderkit.viewer import application
 from shoulderkit.viewer.logic import ShoulderLogic
 from shoulderkit.viewer.module import DemoTest, ShoulderModule
 from shoulderkit.viewer.tasks import sample
@@ -25,7 +24,6 @@ class ScapulaMRI(ShoulderModule):
             "glenoid. The sharper volume beside the scan is synthetic, and the numbers are experimental."
         )
         super().__init__(parent, help_text, sample.MRI)
-        slicer.app.connect("startupCompleted()", layouts.register)
 
 
 class ScapulaMRILogic(ShoulderLogic):

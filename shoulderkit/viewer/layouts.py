@@ -54,9 +54,9 @@ def register() -> None:
 def take(arrangement: int | None) -> Callable[[], None]:
     """Returns the way back to the user's own, which does nothing once they have chosen another."""
     manager = slicer.app.layoutManager()
+    register()
     if arrangement is None or manager is None:
         return lambda: None
-    register()
     before = manager.layout
     manager.setLayout(arrangement)
     linked = _link(dict.fromkeys(manager.sliceViewNames(), True) if arrangement == BESIDE_SYNTHETIC else {})

@@ -7,6 +7,7 @@ from slicer.i18n import tr as _
 from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 
+from shoulderkit.viewer import layouts
 from shoulderkit.viewer.tasks import sample
 
 
@@ -21,6 +22,7 @@ class ShoulderModule(ScriptedLoadableModule):
         parent.contributors = ["The SlicerShoulder contributors"]
         parent.helpText = f"{help_text} <p>{_('This is research software, not a medical device.')}</p>"
         parent.acknowledgementText = _("Each model's card credits the public data that it learnt from.")
+        slicer.app.connect("startupCompleted()", layouts.register)
         if demo:
             sample.register(self.resourcePath(f"Icons/{self.moduleName}.png"), demo)
 
