@@ -8,6 +8,8 @@ _JOBS = [
     Job("stage", "shoulder", 7.5),
     Job("deltoid", "deltoid", 10),
     Job("cuff", "deltoid", 10),
+    Job("plan", "deltoid"),
+    Job("analyze", "deltoid"),
     Job("mri", "mri", 6),
     Job("xray", "film.dcm", 1.5),
     Job("xray", "film.png", 1.5),
