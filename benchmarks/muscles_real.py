@@ -21,7 +21,9 @@ def check_points(mask: Segmentation, folder: Path):
     for file in sorted(folder.glob("*points.json")):
         for point in json.loads(file.read_bytes()):
             # In points.json, a point in the cuff is `other`, and is named after its muscle.
-            muscles = [word for word in (point["structure"], point["name"]) if word in MUSCLES][:1]
+            # The infraspinatus is defined to include teres minor.
+            words = (point["structure"].replace("teres_minor", "infraspinatus"), point["name"])
+            muscles = [word for word in words if word in MUSCLES][:1]
             within = [name for name in segments_at(mask, point["lps"]) if is_kind(name, "muscle")]
             description = f"{point['side']} {point['structure']} ({point['name']}) in {' '.join(within) or 'none'}"
             group = f"{file.name}, {muscles[0] if muscles else 'in no muscle'}"
