@@ -53,3 +53,16 @@ def test_beyond_the_volume_lies_the_outside_value():
     ones = Volume(np.ones(grid.shape), grid.affine)
     assert (resample(ones, Grid.upright((8, 8, 8), 1, (0, 0, 0)), outside=-5) == 1).sum() == 4**3
     assert (resample(ones, Grid.upright((3, 3, 3), 1, (50, 0, 0)), outside=-5) == -5).all()
+
+
+@pytest.mark.parametrize("kind", ["?", "u1", "i2", ">i2", "u2", "i8", "f2", "f8"])
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_oblique_slice_does_not_depend_on_how_voxels_are_stored(kind, step):
+    voxels = np.random.default_rng(0).integers(0, 3, (20, 22, 24)).astype(kind)
+    turn = np.eye(4)
+    turn[:3, :3] = Rotation.from_euler("xz", [25, 10], degrees=True).as_matrix()
+    plane = Grid.upright((1, 60, 60), 0.7, (0, 0, 0)).transformed(turn)
+    affine = Grid.upright(voxels.shape, 1.0, (0, 0, 0)).affine
+    expected = resample(Volume(voxels.astype(np.float32), affine), plane, outside=-1000)
+    assert expected.min() == -1000 and (expected % 1).any()
+    assert resample(Volume(voxels, affine)[::step], plane, outside=-1000) == pytest.approx(expected, abs=1e-4)

@@ -6,6 +6,7 @@ A limit of resolution never looks at the value found: withholding only the abnor
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import wraps
+from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,6 +25,7 @@ class Parts:
     metal: bool = False
     ct: Volume | None = None
     _known: dict[object, Any] = field(default_factory=dict, init=False)
+    _finding: dict[object, Lock] = field(default_factory=dict, init=False)
 
     @property
     def slice_mm(self) -> float:
@@ -60,15 +62,16 @@ Part = TypeVar("Part")
 
 
 def once(find: Callable[[Owner], Part]) -> Callable[[Owner], Part]:
-    """Remembers the failure too, which `functools.cache` does not."""
+    """Remembers the failure too, which `functools.cache` does not. A second thread waits for the first one's answer."""
 
     @wraps(find)
     def remembered(self: Owner) -> Part:
-        if find not in self._known:
-            try:
-                self._known[find] = find(self)
-            except Unmeasurable as reason:
-                self._known[find] = reason
+        with self._finding.setdefault(find, Lock()):
+            if find not in self._known:
+                try:
+                    self._known[find] = find(self)
+                except Unmeasurable as reason:
+                    self._known[find] = reason
         if isinstance(self._known[find], Unmeasurable):
             raise self._known[find]
         return self._known[find]

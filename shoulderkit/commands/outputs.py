@@ -19,13 +19,12 @@ import re
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path
-from threading import Lock
 
 from shoulderkit import files
 from shoulderkit.errors import RefusedInput
@@ -103,11 +102,10 @@ def _task_subfolders(folder: Path) -> list[Path]:
 
 def write_result(result: Result, folder: Path | str, report: bool = True, cohort_page: str = "") -> None:
     """Write every file, result.json last, or none of them. The report links back to any `cohort_page`."""
-    writers = _report_writers(Report([TASKS[result.task].findings(result)], cohort_page=cohort_page)) if report else {}
-    if result.resolved is not None:
-        writers[RESOLVED] = partial(write_volume, result.resolved)
+    pages = _report_writers(Report([TASKS[result.task].findings(result)], cohort_page=cohort_page)) if report else {}
+    writers: Writers = {} if result.resolved is None else {RESOLVED: partial(write_volume, result.resolved)}
     writers |= {f"{name}.stl": partial(write_stl, surface) for name, surface in result.surfaces.items()}
-    writers |= result.further_files()
+    writers |= result.further_files() | pages
     writers[RESULT] = _json_writer(result.to_json())
     _write_files(Path(folder), writers, result.segmentation, result.task)
 
@@ -116,7 +114,7 @@ def write_analysis(
     analysis: Analysis, folder: Path | str, report: bool = True, inputs: Sequence[Path | None] = ()
 ) -> None:
     """A subfolder for each result; then the report, the first scan's masks and, last, analysis.json."""
-    folder = Path(folder)
+    folder, writers = Path(folder), _report_writers(analysis.report()) if report else {}
     for name, result in analysis.results.items():
         prepare_output(folder / name, inputs)
         write_result(result, folder / name, report=False)
@@ -124,7 +122,6 @@ def write_analysis(
     masks = [result.segmentation for result in analysis.results.values() if result.scan is first.scan]
     checksums = {name: checksum(folder / name / RESULT) for name in analysis.results}
     content = {"format": FORMAT, "results": checksums, "refusals": analysis.refusals, "intervals": analysis.intervals}
-    writers = _report_writers(analysis.report()) if report else {}
     _write_files(folder, writers | {ANALYSIS: _json_writer(content)}, masks[-1], "analyze")
 
 
@@ -215,12 +212,10 @@ def _mask_writers(mask: Segmentation | None, folder: Path, inputs: list[str], co
 
 
 def _report_writers(report: Report) -> Writers:
-    """They share the report's pictures, which the first of them draws."""
-    drawing = Lock()
+    """Drawing starts at once, beside other work. They share the report's pictures, which the first of them draws."""
 
-    def write(render: Callable[[Report], str | bytes], path: Path) -> None:
-        with drawing:
-            content = render(report)
+    def write(rendered: Future[str | bytes], path: Path) -> None:
+        content = rendered.result()
         path.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
 
     renderers: dict[str, Callable[[Report], str | bytes]] = {
@@ -228,7 +223,10 @@ def _report_writers(report: Report) -> Writers:
         SUMMARY_PDF: render_pdf,
         SUMMARY_TEXT: plain_text,
     }
-    return {name: partial(write, render) for name, render in renderers.items()}
+    aside = ThreadPoolExecutor(1)
+    writers: Writers = {name: partial(write, aside.submit(render, report)) for name, render in renderers.items()}
+    aside.shutdown(wait=False)
+    return writers
 
 
 def _json_writer(content: Mapping[str, object]) -> Callable[[Path], object]:

@@ -11,6 +11,7 @@ from shoulderkit.imaging.volume import Grid, Volume
 _PARALLEL_TOLERANCE = 0.02  # voxels of drift across the whole grid
 _BAND_VOXELS = (12, 32, 64)  # taken at once along each axis, so that a voxel's cost does not grow with the grid
 _WORTH_THREADS = 30e6  # voxels
+_VTK_TYPES = (bool, np.uint8, np.int16, np.float32)  # it interpolates 64-bit integers wrongly
 _Band = tuple[slice, slice, np.ndarray]  # rows, the voxels that they sample, and their weights
 
 
@@ -33,7 +34,10 @@ def resample(volume: Volume, grid: Grid, outside: float = 0.0, average: bool = T
         source = Volume(
             _along_axes(source.array, shrink, to_full[:3, 3], shape, outside, True), source.affine @ to_full
         )
-    return _oblique(source, grid, outside)
+        return _oblique(source, grid, outside)
+    # Copying the part in view would take far longer than sampling one slice of it.
+    is_ready = volume.array.flags.c_contiguous and volume.array.dtype in _VTK_TYPES
+    return _oblique(volume if is_ready else source, grid, outside)
 
 
 def resample_mask(mask: Volume, grid: Grid) -> np.ndarray:
@@ -111,13 +115,15 @@ def _apply_bands(bands: list[_Band], array: np.ndarray, axis: int) -> np.ndarray
 
 def _oblique(source: Volume, grid: Grid, outside: float) -> np.ndarray:
     from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+    from vtkmodules.vtkCommonCore import VTK_FLOAT
     from vtkmodules.vtkCommonDataModel import vtkImageData
     from vtkmodules.vtkCommonTransforms import vtkTransform
     from vtkmodules.vtkImagingCore import vtkImageReslice
 
+    voxels = np.ascontiguousarray(source.array, None if source.array.dtype in _VTK_TYPES else np.float32)
     image = vtkImageData()
-    image.SetDimensions(*source.array.shape[::-1])
-    image.GetPointData().SetScalars(numpy_to_vtk(np.ascontiguousarray(source.array, np.float32).ravel()))
+    image.SetDimensions(*voxels.shape[::-1])
+    image.GetPointData().SetScalars(numpy_to_vtk((voxels.view(np.uint8) if voxels.dtype == bool else voxels).ravel()))
     order = [2, 1, 0, 3]  # VTK's first axis is an array's last
     to_source = vtkTransform()
     to_source.SetMatrix((np.linalg.inv(source.affine) @ grid.affine)[order][:, order].ravel())
@@ -128,6 +134,7 @@ def _oblique(source: Volume, grid: Grid, outside: float) -> np.ndarray:
     reslice.SetOutputSpacing(1, 1, 1)
     reslice.SetOutputExtent([int(end) for n in grid.shape[::-1] for end in (0, n - 1)])
     reslice.SetInterpolationModeToLinear()
+    reslice.SetOutputScalarType(VTK_FLOAT)
     reslice.SetBackgroundLevel(outside)
     reslice.Update()
     return vtk_to_numpy(reslice.GetOutput().GetPointData().GetScalars()).reshape(grid.shape).copy()

@@ -1,6 +1,7 @@
 """Pictures of the constructions behind the numbers."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from shoulderkit.report.camera import Camera
@@ -16,8 +17,8 @@ _DETAIL_MM, _PIXELS = 0.9, 420
 
 def construction_figures(result: Result, constructions: Iterable[Construction]) -> list[Figure]:
     bone = cache(lambda name: Body.painted(result.surfaces[name], BONE, _DETAIL_MM))
-    figures = []
-    for shown in constructions:
+
+    def figure(shown: Construction) -> Figure:
         camera = Camera.looking(shown.along, shown.up, shown.centre, shown.width, _PIXELS)
         if shown.section and result.scan is not None and result.segmentation is not None:
             masks = [(result.segmentation.volume(name), colour_of(name)) for name in shown.bones]
@@ -30,8 +31,10 @@ def construction_figures(result: Result, constructions: Iterable[Construction]) 
                 covered = (veil != BACKGROUND).any(axis=2)
                 image[covered] = patch.opacity * veil[covered] + (1 - patch.opacity) * image[covered]
         marks = [Mark(line.points, line.colour, line.label, line.dashed) for line in shown.lines]
-        figures.append(Figure(image, camera, shown.title, marks, oriented=result.scan is not None))
-    return figures
+        return Figure(image, camera, shown.title, marks, oriented=result.scan is not None)
+
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(figure, constructions))
 
 
 def _body(patch: Patch) -> Body:

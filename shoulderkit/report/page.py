@@ -1,5 +1,6 @@
 """report.html: the summaries, each with its 3D view, and then the details. page.html lays it out."""
 
+from concurrent.futures import ThreadPoolExecutor
 from math import ceil
 
 from shoulderkit.report.details import details
@@ -17,15 +18,17 @@ _LETTERS_IN_LINE = 115
 
 @one_blas_thread()
 def render_report(report: Report) -> str:
-    shoulders = [
-        {
-            "summary": summary,
-            "print_zoom": _print_zoom(summary),
-            "scenes": scenes_of(report.findings_of(summary.side), summary.side),
-            "details": details(report.findings_of(summary.side), summary.side),
-        }
-        for summary in summaries(report)
-    ]
+    with ThreadPoolExecutor(1) as aside:
+        scenes = aside.map(lambda side: scenes_of(report.findings_of(side), side), report.sides)
+        shoulders = [
+            {
+                "summary": summary,
+                "print_zoom": _print_zoom(summary),
+                "details": details(report.findings_of(summary.side), summary.side),
+                "scenes": next(scenes),
+            }
+            for summary in summaries(report)
+        ]
     return render(
         "report/page.html",
         report=report,

@@ -28,6 +28,7 @@ class Scenes:
 
     views: list[dict[str, Any]] = field(default_factory=list)
     scales: list[list[Scale]] = field(default_factory=list)  # of each view's maps
+    blob: bytes = b""  # the meshes, once all are added
     _arrays: list[np.ndarray] = field(default_factory=list)
     _meshes: dict[tuple[int, int], dict[str, Any]] = field(default_factory=dict)
 
@@ -36,9 +37,9 @@ class Scenes:
         meshes = list(self._meshes.values())
         return {"arrays": len(self._arrays), "stepsPerMm": _STEPS_PER_MM, "meshes": meshes, "views": self.views}
 
-    @property
-    def blob(self) -> bytes:
-        return encode_triples(self._arrays)
+    def pack(self) -> None:
+        if self._arrays:
+            self.blob = encode_triples(self._arrays)
 
     def add_surfaces(self, group: str, result: Result, side: str) -> None:
         """From the front, in their own colours. Nothing, if an earlier view shows them all."""
@@ -93,6 +94,7 @@ def scenes_of(listed: Sequence[Findings], side: str) -> Scenes:
             scenes.add_surfaces(group, result, side)
             for construction in result.constructions.get(side, {}).values():
                 scenes.add_construction(group, result, construction)
+    scenes.pack()
     return scenes
 
 

@@ -100,7 +100,11 @@ class Predictor:
         def run(device: Device) -> np.ndarray:
             for limit in self._limits(design, device):
                 with suppress(MemoryError):
-                    return self._run(engine_for(network, device.name), design, values, wanted, hints, limit, progress)
+                    engine = engine_for(network, device.name)
+                    output = self._run(engine, design, values, wanted, hints, limit, progress)
+                    if hasattr(engine, "rest"):
+                        engine.rest()
+                    return output
             raise MemoryError("the computer is out of memory")
 
         probabilities, self.device = _with_cpu_fallback(self.device, run)

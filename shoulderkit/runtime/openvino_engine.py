@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 
@@ -17,7 +18,7 @@ class OpenVinoEngine:
     """In bf16 where the processor has it, and in fp32 elsewhere or when asked to be `exact`."""
 
     def __init__(self, weights: Path, exact: bool = False) -> None:
-        core = openvino.Core()
+        core, self._busy = openvino.Core(), Lock()
         # Pinned threads stall whenever anything else, such as Slicer, runs on their cores.
         settings = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
         # Left to itself, OpenVINO takes fp16 on ARM, in which no model was checked.
@@ -31,8 +32,15 @@ class OpenVinoEngine:
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         try:
-            return self._model.create_infer_request().infer(features[None], share_inputs=True, share_outputs=True)[0][0]
+            with self._busy:
+                request = self._model.create_infer_request()
+                return request.infer(features[None], share_inputs=True, share_outputs=True)[0][0]
         except RuntimeError as error:
             if "alloc" in str(error):
                 raise MemoryError("the computer is out of memory") from error
             raise
+
+    def rest(self) -> None:
+        """Hand back the layers' buffers, which are hundreds of megabytes. The network stays compiled."""
+        with self._busy:
+            self._model.release_memory()

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from numpy.typing import ArrayLike
 
 from shoulderkit.anatomy.field_of_view import FieldOfView
 from shoulderkit.anatomy.grades import CLASSES
 from shoulderkit.anatomy.shoulder import Geometry
+from shoulderkit.anatomy.vectors import Unmeasurable
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segmentation
@@ -104,9 +106,17 @@ def _measure(
     for side in alone:
         stage_humerus(arm := outlines.humerus_alone(side), result.shoulders[side])
         result.constructions[side] = construct_humerus(arm, result.shoulders[side])
-    joints = outlines.measure_each(measure, [*MEASUREMENTS, *GRADES], skipped=[*unchecked, *alone])
+    joints = outlines.measure_each(measure, [*MEASUREMENTS, *GRADES], [*unchecked, *alone], _find_humeral_parts)
     note_scanning(result)
     return result, joints
+
+
+def _find_humeral_parts(geometry: Geometry) -> None:
+    """The glenoid's numbers come first, and these wait for none of them."""
+    arm = geometry.arm()
+    for part in (arm.neck, arm.spongy_head, arm.spongy_metaphysis, arm.cortex, arm.hill_sachs):
+        with suppress(Unmeasurable):
+            part()
 
 
 def _is_humerus_alone(result: Result, side: str) -> bool:

@@ -40,9 +40,16 @@ class Outlines:
     drawn_on: Scan | None = None  # the CT whose slices the masks lie on, if they do
 
     def measure_each(
-        self, measure: Callable[[Side, Geometry], None], names: Sequence[str], skipped: Collection[str] = ()
+        self,
+        measure: Callable[[Side, Geometry], None],
+        names: Sequence[str],
+        skipped: Collection[str] = (),
+        beside: Callable[[Geometry], object] = lambda _: None,
     ) -> dict[str, Geometry]:
-        """Call `measure` for each side that has a geometry, and return those. In any other, `names` are absent."""
+        """Call `measure` for each side that has a geometry, and return those. In any other, `names` are absent.
+
+        `beside` runs meanwhile, to find parts that `measure` needs later.
+        """
         sides = [side for side in SIDES if side in self.result.shoulders and side not in skipped]
         joints: dict[Side, Geometry] = {}
         unbroken: dict[Side, Geometry] = {}
@@ -62,6 +69,7 @@ class Outlines:
 
         with ThreadPoolExecutor() as pool:
             reasons = list(pool.map(attempt, sides))
+            pool.map(beside, joints.values())
             list(pool.map(measure, joints, joints.values()))
         if all(reasons) and not skipped:
             raise RefusedInput(f"Nothing can be measured: {' and '.join(map(str, reasons))}.")
