@@ -86,6 +86,8 @@ class Chromium(Page):
         """Each finger is the points that it passes."""
         for step, points in enumerate([*zip(*fingers, strict=True), ()]):
             kind = "touchStart" if step == 0 else "touchMove" if points else "touchEnd"
+            if kind == "touchEnd" and step > 1:
+                time.sleep(0.2)  # a finger that leaves while moving flings, and the next tap only stops that
             touches = [{"x": x, "y": y, "id": finger} for finger, (x, y) in enumerate(points)]
             self._session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touches})
 

@@ -65,4 +65,4 @@ def test_an_oblique_slice_does_not_depend_on_how_voxels_are_stored(kind, step):
     affine = Grid.upright(voxels.shape, 1.0, (0, 0, 0)).affine
     expected = resample(Volume(voxels.astype(np.float32), affine), plane, outside=-1000)
     assert expected.min() == -1000 and (expected % 1).any()
-    assert resample(Volume(voxels, affine)[::step], plane, outside=-1000) == pytest.approx(expected, abs=1e-4)
+    assert resample(Volume(voxels, affine)[::step, :, :], plane, outside=-1000) == pytest.approx(expected, abs=1e-4)

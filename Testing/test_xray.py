@@ -94,7 +94,7 @@ FILES = {
     "mirrored.png": lambda path: Image.fromarray(demo_pixels()[:, ::-1]).save(path),
     "negative.png": lambda path: Image.fromarray(255 - demo_pixels()).save(path),
     "épaule 16 bit.png": lambda path: Image.fromarray(demo_pixels().astype(np.uint16) * 257).save(path),
-    "palette.png": lambda path: Image.open(DEMO).convert("RGB").quantize(256).save(path),
+    "palette.png": lambda path: Image.open(DEMO).convert("RGB").quantize(256, Image.Quantize.MEDIANCUT).save(path),
     "small.jpg": lambda path: Image.open(DEMO).resize((350, 350)).save(path, quality=90),
     "large.tif": lambda path: Image.open(DEMO).resize((2000, 2000)).save(path),
     "tilted.png": lambda path: Image.open(DEMO).rotate(10, Image.Resampling.BICUBIC).save(path),
