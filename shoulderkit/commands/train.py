@@ -105,7 +105,8 @@ def train(
             schedule = Schedule(settings.steps, settings.batch, settings.rate, settings.decay, settings.adam, seed)
             step = portion(progress, number / len(recipes), (number + 1) / len(recipes))
             fit(module, data.example, data.objective, schedule, out / f"{name}.checkpoint", digest, target, step)
-            networks[name] = data.architecture, export_weights(module, settings.architecture)
+            if not rank():
+                networks[name] = data.architecture, export_weights(module, settings.architecture)
     if rank():
         return None
     card = _card(start, recipe, recipes, continued, prepared, seed, bool(pretrained))
