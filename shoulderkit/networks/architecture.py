@@ -99,8 +99,12 @@ class RadiographNetConfig:
     widths: tuple[int, ...] = (64, 128, 256)
     context: int = 128
     decoder: tuple[int, ...] = (48, 64, 96)
+    stretch: bool = False  # whether it also says how far the picture was stretched
     fold: ClassVar[int] = 1
     inputs: ClassVar[int] = 2
+
+    def extends(self, other: object) -> bool:
+        return other in (self, replace(self, stretch=False))
 
 
 @dataclass(frozen=True)
@@ -131,7 +135,7 @@ Design = Architecture | ClassifierConfig | SwinConfig | RadiographNetConfig | Su
 
 def can_continue(design: Design, earlier: Design) -> bool:
     """Whether a network can start from the weights of the earlier one."""
-    return design.extends(earlier) if isinstance(design, Architecture) else design == earlier
+    return design.extends(earlier) if isinstance(design, Architecture | RadiographNetConfig) else design == earlier
 
 
 HEADS = {name: CLASSES[name] for name in ("osteophytes", "joint_space", "alignment", "implant")}

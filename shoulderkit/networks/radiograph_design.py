@@ -19,6 +19,7 @@ VIEWS = ("ap", "y", "axillary", "none")  # `ap` is upright, with bright bone and
 CONDITIONS = ("implant", "dislocated")
 CELL = 4  # pixels along a cell of a heatmap
 ROTATION_UNIT = 30.0  # degrees
+STRETCH_UNIT = 0.2  # of the logarithm of how many times too tall a picture is
 
 
 def encode_crop(crop: np.ndarray) -> np.ndarray:

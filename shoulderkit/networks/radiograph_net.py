@@ -52,10 +52,10 @@ class RadiographNet(nn.Module):
         self.last = _convolution(decoder[0], decoder[0])
         self.point_head = nn.Conv2d(decoder[0], len(POINTS), 1)
         self.mask_head = nn.Conv2d(decoder[0], len(MASKS) * CELL**2, 1)
-        self.view_head = nn.Linear(2 * design.context, len(VIEWS) + len(CONDITIONS) + 1)
+        self.view_head = nn.Linear(2 * design.context, len(VIEWS) + len(CONDITIONS) + 1 + design.stretch)
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Logits of the heatmaps, of the masks, and of the views and conditions followed by the rotation."""
+        """Logits of the heatmaps, of the masks, and of the views and conditions followed by rotation and stretch."""
         features = self.conv1(crops.contiguous(memory_format=torch.channels_last))
         features, levels = functional.max_pool2d(self.bn1(features), 3, 2, 1).relu(), []
         for layer in (self.layer1, self.layer2, self.layer3):
@@ -68,6 +68,11 @@ class RadiographNet(nn.Module):
         features = self.last(features)
         masks = functional.pixel_shuffle(self.mask_head(features), CELL)
         return self.point_head(features).float(), masks.float(), self.view_head(pooled).float()
+
+    def grow_from(self, smaller: "RadiographNet") -> None:
+        """Take over the weights of a network without the output for stretch, which starts at none."""
+        for values, theirs in zip(self.state_dict().values(), smaller.state_dict().values(), strict=True):
+            values.zero_()[tuple(map(slice, theirs.shape))] = theirs
 
     def start_from(self, weights: Path) -> None:
         """Take the encoder from a ResNet-18 in a safetensors file."""

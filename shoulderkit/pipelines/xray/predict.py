@@ -14,7 +14,16 @@ import numpy as np
 from PIL import Image
 from scipy import special
 
-from shoulderkit.networks.radiograph_design import CELL, CONDITIONS, MASKS, POINTS, ROTATION_UNIT, VIEWS, encode_crop
+from shoulderkit.networks.radiograph_design import (
+    CELL,
+    CONDITIONS,
+    MASKS,
+    POINTS,
+    ROTATION_UNIT,
+    STRETCH_UNIT,
+    VIEWS,
+    encode_crop,
+)
 from shoulderkit.pipelines.xray.crops import (
     ANCHORS,
     pixel_coordinates,
@@ -49,6 +58,7 @@ class JointPrediction:
     views: dict[str, float]
     conditions: dict[str, float]
     rotation: float
+    stretch: float  # the logarithm of how many times too tall the picture is; NaN if the network does not say
     augmented: tuple[np.ndarray, ...] = ()  # the points of each crop that went into the mean
 
     @property
@@ -168,6 +178,7 @@ class JointFinder:
                 name: float(np.mean([prediction.conditions[name] for prediction in augmented])) for name in CONDITIONS
             },
             rotation=float(np.mean([prediction.rotation for prediction in augmented])),
+            stretch=float(np.mean([prediction.stretch for prediction in augmented])),
             augmented=tuple(prediction.points for prediction in augmented),
         )
 
@@ -184,7 +195,7 @@ class JointFinder:
             crop[((coordinates < within[0]) | (coordinates > within[1])).any(axis=2)] = np.nan
         row, cells = np.array(self._engine(encode_crop(crop)), np.float32), self._size // CELL
         ends = np.cumsum([len(POINTS) * cells**2, len(MASKS) * self._size**2, len(VIEWS), len(CONDITIONS)])
-        heat, masks, views, conditions, rotation = np.split(row, ends)
+        heat, masks, views, conditions, (rotation, *stretch) = np.split(row, ends)
         points, spread = _peaks(heat.reshape(-1, cells, cells))
         return JointPrediction(
             pose,
@@ -194,7 +205,8 @@ class JointFinder:
             masks.reshape(-1, self._size, self._size),
             dict(zip(VIEWS, special.softmax(views).tolist(), strict=True)),
             dict(zip(CONDITIONS, special.expit(conditions).tolist(), strict=True)),
-            float(rotation[0]) * ROTATION_UNIT,
+            float(rotation) * ROTATION_UNIT,
+            float(stretch[0]) * STRETCH_UNIT if stretch else np.nan,
         )
 
 

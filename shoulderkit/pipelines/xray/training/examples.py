@@ -10,7 +10,16 @@ from scipy import ndimage
 from torch import Tensor, nn
 from torch.nn import functional
 
-from shoulderkit.networks.radiograph_design import CELL, CONDITIONS, MASKS, POINTS, ROTATION_UNIT, VIEWS, encode_crop
+from shoulderkit.networks.radiograph_design import (
+    CELL,
+    CONDITIONS,
+    MASKS,
+    POINTS,
+    ROTATION_UNIT,
+    STRETCH_UNIT,
+    VIEWS,
+    encode_crop,
+)
 from shoulderkit.pipelines.xray.crops import (
     ANCHORS,
     HEAD_SHARE,
@@ -26,6 +35,7 @@ from shoulderkit.pipelines.xray.training.exposure import (
     detector_response,
     develop,
     scribbles,
+    with_deposit,
     with_implant,
     with_marks,
 )
@@ -34,6 +44,7 @@ from shoulderkit.training.trainer import Example
 
 _CENTRE = POINTS.index("humeral_head_center")
 _WEIGHTS = torch.tensor([1.5, 1.5, 1.5, 0.7, 0.7, 0.7, 0.5, 0.4, 0.2])  # of POINTS
+_MOST_STRETCH = 0.35  # as a logarithm
 _HEAT = 0.8  # a target's standard deviation, in cells
 
 
@@ -84,10 +95,20 @@ def other_parts(library: AnatomyLibrary, seed: int) -> list[Film]:
     return [Film(grey, "none") for grey in (*parts, *(scribbles(rng) for _ in range(6)))]
 
 
+def _stretched(pose: np.ndarray, centre: np.ndarray, stretch: float) -> np.ndarray:
+    """The pose in which a film looks exp(`stretch`) times too tall."""
+    scale = np.diag(np.exp([stretch / 2, -stretch / 2, 0]))
+    scale[:2, 2] = centre - scale[:2, :2] @ centre
+    return scale @ pose
+
+
 class Examples:
     def __init__(self, real: Sequence[Film], projected: Sequence[Film], size: int, seed: int) -> None:
         self._size, self._seed, self._grid = size, seed, pixel_coordinates(size)
         self._real, self._projected = ([film for film in films if film.view == "ap"] for films in (real, projected))
+        # Prostheses are drawn at a rate of their own, as a table may hold more of them than of anything else.
+        self._implants = [film for film in self._real if "implant" in film.conditions]
+        self._real = [film for film in self._real if film not in self._implants] or self._real
         # Large films and those with something rare on them are worth several small, plain ones.
         self._real += [film for film in self._real if film.conditions or max(film.grey.shape) > 600] * 2
         self._others = [
@@ -98,22 +119,25 @@ class Examples:
 
     def __call__(self, number: int) -> Example:
         rng = np.random.default_rng([self._seed, 7, number])
-        chance, pool = rng.random(), self._others[rng.choice(4, p=[0.62, 0.18, 0.05, 0.15])]
-        if chance < 0.17 and pool:
+        chance, pool = rng.random(), self._others[rng.choice(4, p=[0.42, 0.08, 0.12, 0.38])]
+        if chance < 0.22 and pool:
             film = pool[rng.integers(len(pool))]
-            return self._example(film, self._loose_pose(film, rng), film.view, rng)
-        real = bool(self._real) and (not self._projected or rng.random() < 0.38)
-        film = (pool := self._real if real else self._projected)[rng.integers(len(pool))]
-        if chance < 0.21 and real and (pose := self._elsewhere(film, rng)) is not None:
+            inverted = film.view == "none" and rng.random() < 0.35
+            return self._example(film, self._loose_pose(film, rng), film.view, rng, inverted)
+        real = bool(self._real) and (not self._projected or rng.random() < 0.42)
+        pool = self._projected if not real else self._implants if self._implants and rng.random() < 0.16 else self._real
+        film = pool[rng.integers(len(pool))]
+        if chance < 0.26 and real and (pose := self._elsewhere(film, rng)) is not None:
             return self._example(film, pose, "none", rng)
-        wide = rng.random() < (0.3 if real else 0.12) + 0.25 * (chance < 0.28)
+        wide = rng.random() < (0.3 if real else 0.12) + 0.25 * (chance < 0.32)
         pose = self._joint_pose(film, wide, rng)
-        if chance < 0.28 and (film.alone or not wide):
+        if chance < 0.32 and (film.alone or not wide):
             # Inference tries a picture each way round, and only the right way may answer.
             mirror, invert, turn = [(1, 0, 0), (1, 0, 0), (0, 1, 0), (1, 1, 0), (0, 0, 1), (1, 0, 1)][rng.integers(6)]
             pose = pose @ self._about_middle(1, turn * rng.uniform(85, 275), bool(mirror))
             return self._example(film, pose, "none", rng, bool(invert))
-        return self._example(film, pose, "ap", rng)
+        stretch = rng.uniform(-_MOST_STRETCH, _MOST_STRETCH) * (rng.random() < 0.25)
+        return self._example(film, _stretched(pose, film.points[_CENTRE], stretch), "ap", rng, stretch=stretch)
 
     def _about_middle(self, step: float, degrees: float, mirrored: bool, shift: np.ndarray | float = 0) -> np.ndarray:
         return pose_at(np.full(2, (self._size - 1) / 2) + shift, step, degrees, mirrored, self._size)
@@ -134,9 +158,9 @@ class Examples:
         if np.isfinite(film.points[_CENTRE, 0]):
             centre, step = film.points[_CENTRE] + rng.normal(0, 18, 2), np.exp(rng.uniform(-0.2, 0.8))
         else:
-            part = rng.uniform(0.2 if film.view == "none" else 0.7, 1.1)
+            part = rng.uniform(0.12 if film.view == "none" else 0.5, 1.1)
             centre, step = shape * (0.5 + rng.uniform(-0.4, 0.4, 2) * (1.1 - part)), part * shape.max() / self._size
-        degrees = rng.normal(0, 18) if film.view != "axillary" and rng.random() < 0.7 else rng.uniform(0, 360)
+        degrees = rng.normal(0, 18) if film.view != "axillary" and rng.random() < 0.55 else rng.uniform(0, 360)
         return pose_at(centre, step, degrees, rng.random() < 0.5, self._size)
 
     def _elsewhere(self, film: Film, rng: np.random.Generator) -> np.ndarray | None:
@@ -163,7 +187,13 @@ class Examples:
         return np.nan_to_num((crop - low) / (high - low + 1e-6), nan=0.3), beyond
 
     def _example(
-        self, film: Film, pose: np.ndarray, view: str, rng: np.random.Generator, inverted: bool = False
+        self,
+        film: Film,
+        pose: np.ndarray,
+        view: str,
+        rng: np.random.Generator,
+        inverted: bool = False,
+        stretch: float = 0.0,
     ) -> Example:
         size, step, pose = self._size, pixel_step(pose), pose.astype(np.float32)
         zoom = step / pixel_step(standard_pose(film.points, film.mirrored, size)) if film.view == "ap" else 1.0
@@ -183,6 +213,8 @@ class Examples:
         if film.view == "ap" and np.isfinite(points[-1, 0]) and not conditions and rng.random() < 0.045:
             crop = with_implant(crop, dict(zip(POINTS, points, strict=True)), HEAD_SHARE * size / zoom, rng)
             conditions.add("implant")
+        if film.view == "ap" and not conditions and rng.random() < 0.1:
+            crop = with_deposit(crop, points[_CENTRE], _head_radius(points, HEAD_SHARE * size / zoom), rng)
         crop = degrade(crop, rng)
         if rng.random() < 0.15:
             crop = with_marks(crop, rng)
@@ -190,6 +222,9 @@ class Examples:
             direction = np.radians(90 * rng.integers(4) + rng.normal(0, 12))
             beyond |= (self._grid - size / 2) @ [np.cos(direction), np.sin(direction)] > rng.uniform(0.28, 0.5) * size
         crop[beyond] = rng.choice([np.nan, np.nan, np.nan, -0.4, 0, 1, 1.5])
+        if beyond.any() and (parts := self._others[3]) and rng.random() < 0.2:  # a collage
+            pose = self._loose_pose(other := parts[rng.integers(len(parts))], rng)
+            crop[beyond] = self._grey(other, transform_points(self._grid, pose), pixel_step(pose))[0][beyond]
         masks = np.full((len(MASKS), size, size), -1, np.float32)
         sure = view == "ap" and ("implant" in film.conditions or "implant" not in conditions)
         if film.masks is not None and sure and zoom < 1.6:
@@ -199,12 +234,18 @@ class Examples:
         return {
             "crop": encode_crop(-crop if inverted else crop),
             "points": (points if view == "ap" else np.full_like(points, np.nan)).astype(np.float32),
-            "close": np.array(close and sure, np.float32),
+            "close": np.array(close and "implant" not in conditions, np.float32),
             "masks": masks,
             "view": np.array(VIEWS.index(view)),
             "conditions": np.array([name in conditions if close else np.nan for name in CONDITIONS], np.float32),
             "rotation": np.array(film.rotation / ROTATION_UNIT if close else np.nan, np.float32),
+            "stretch": np.array(stretch / STRETCH_UNIT if close and not conditions else np.nan, np.float32),
         }
+
+
+def _head_radius(points: np.ndarray, usual: float) -> float:
+    radius = float(np.linalg.norm(points[POINTS.index("humeral_head_top")] - points[_CENTRE]))
+    return radius if np.isfinite(radius) else usual
 
 
 def _mean(values: Tensor, weights: Tensor) -> Tensor:
@@ -241,9 +282,11 @@ def objective(network: nn.Module, batch: dict[str, Tensor]) -> Tensor:
         entropy = functional.binary_cross_entropy_with_logits(logits, shares, reduction="none").mean(dim=(2, 3))
         loss += (2 - 4 * overlap / (sizes + 1) + 8 * entropy).sum() / max(overlap.numel(), 1)
 
-        views, conditions, rotation = rest.split([len(VIEWS), len(CONDITIONS), 1], dim=1)
+        views, conditions, estimates = rest.split([len(VIEWS), len(CONDITIONS), 2], dim=1)
         loss += functional.cross_entropy(views, batch["view"], label_smoothing=0.01)
         present = batch["conditions"]
         entropy = functional.binary_cross_entropy_with_logits(conditions, present.nan_to_num(), reduction="none")
         loss += _mean(entropy, present.isfinite())
-        return loss + _mean((rotation[:, 0] - batch["rotation"].nan_to_num()).abs(), batch["rotation"].isfinite())
+        for estimate, known in zip(estimates.T, (batch["rotation"], batch["stretch"]), strict=True):
+            loss += _mean((estimate - known.nan_to_num()).abs(), known.isfinite())
+        return loss

@@ -5,6 +5,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from shoulderkit.anatomy.vectors import unit
+from shoulderkit.pipelines.xray.crops import pixel_coordinates
 from shoulderkit.pipelines.xray.outlines import Points
 from shoulderkit.pipelines.xray.training.projection import Projection
 
@@ -67,6 +68,17 @@ def with_marks(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         draw.line([*start, *end], 255, int(rng.integers(1, 5)))
         draw.regular_polygon((*end, rng.uniform(1, 7)), 3, int(rng.integers(120)), 255)
     return crop + np.asarray(layer) / 255 * (rng.choice([0, 1, 1, 1.6]) - crop)
+
+
+def with_deposit(crop: np.ndarray, centre: np.ndarray, radius: float, rng: np.random.Generator) -> np.ndarray:
+    """The crop with a cloud of calcium in the cuff, above or lateral of a head that faces the picture's left."""
+    angle = np.radians(rng.uniform(-10, 75))
+    outwards, around = np.array([np.sin(angle), -np.cos(angle)]), np.array([np.cos(angle), np.sin(angle)])
+    thickness = radius * rng.uniform(0.05, 0.16)
+    offsets = pixel_coordinates(len(crop)) - centre - (radius * rng.uniform(1, 1.15) + thickness) * outwards
+    reach = np.hypot(offsets @ outwards, offsets @ around / rng.uniform(1, 3)) / thickness
+    cloud = np.clip(2.5 * (1 - reach + 0.2 * _smooth_noise(rng, crop.shape, 4)), 0, 1)
+    return (crop + rng.uniform(0.1, 0.5) * cloud).astype(np.float32)
 
 
 def scribbles(rng: np.random.Generator) -> np.ndarray:

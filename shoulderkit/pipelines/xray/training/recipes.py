@@ -3,8 +3,5 @@
 from shoulderkit.networks.architecture import RadiographNetConfig
 from shoulderkit.training.recipes import Recipe
 
-RECIPES = {
-    "compact": {
-        "reader": Recipe(RadiographNetConfig(), patch=RadiographNetConfig().size, batch=16, steps=2000, rate=1e-3)
-    }
-}
+_READER = RadiographNetConfig(stretch=True)
+RECIPES = {"compact": {"reader": Recipe(_READER, patch=_READER.size, batch=16, steps=2000, rate=1e-3)}}
