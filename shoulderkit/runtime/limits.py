@@ -31,6 +31,7 @@ MEANINGS = {
     ("joint_probability", "turned_joint_probability"): "the same for a joint, and for one in a turned picture",
     ("other_view_probability", "sure_other_view_probability"): "when another view is named, and ends the search",
     ("condition_probability",): "when an implant or a dislocation is reported",
+    ("stretch_percent",): "from how much too tall or too wide a picture is flagged",
     ("glenoid_spread_px", "lost_spread_px"): "the heatmap's spread beyond which there is no glenoid, or no landmark",
     ("sure_view_probability", "doubtful_spread_px", "angle_sd_deg", "roof_sd_deg"): "when an angle is flagged",
 }

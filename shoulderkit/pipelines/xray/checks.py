@@ -77,7 +77,7 @@ def check_landmarks(prediction: JointPrediction, crop: np.ndarray, limits: Limit
         or _augmentation_sd(augmented, _UNDERSURFACE) > limits["roof_sd_deg"]
     ):
         checks.flag_landmarks(_UNDERSURFACE, UNCERTAIN_UNDERSURFACE())
-    if "humerus_lateral" not in checks.absent and not _is_round(prediction, points):
+    if "humerus_lateral" not in checks.absent and _is_stretched(prediction, points, limits):
         checks.flag_landmarks(_ANGLE, STRETCHED())
     return checks
 
@@ -120,6 +120,13 @@ def _behind_collimator(grey: np.ndarray, visible: np.ndarray, points: np.ndarray
             if len(beyond) and np.percentile(beyond, 90) < _BLANK / 2:
                 hidden |= near[:, direction]
     return hidden
+
+
+def _is_stretched(prediction: JointPrediction, points: np.ndarray, limits: Limits) -> bool:
+    """A model that was stored without the output for it is judged by its outline of the head."""
+    if np.isnan(prediction.stretch):
+        return not _is_round(prediction, points)
+    return abs(prediction.stretch) > np.log1p(limits["stretch_percent"] / 100)
 
 
 def _is_round(prediction: JointPrediction, points: np.ndarray) -> bool:
