@@ -251,8 +251,9 @@ def test_a_hook_plate_is_not_taken_for_the_undersurface():
     assert "critical_shoulder_angle" in shoulder.measurements
 
 
-def test_a_stretched_picture_is_doubted_until_the_user_has_placed_its_points():
-    scan = radiograph(np.asarray(Image.open(DEMO).resize((640, 900))))
+@pytest.mark.parametrize("size", [(640, 900), (640, 800), (800, 640)])
+def test_a_stretched_picture_is_doubted_until_the_user_has_placed_its_points(size):
+    scan = radiograph(np.asarray(Image.open(DEMO).resize(size)))
     found = shoulder_of(xray_scan(scan))
     assert STRETCHED() in found.flags
     assert STRETCHED() not in shoulder_of(xray_scan(scan, landmarks=found.landmarks)).flags

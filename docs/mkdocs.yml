@@ -45,6 +45,7 @@ nav:
       - docs/validation/joint.md
       - docs/validation/muscles.md
       - docs/validation/plan.md
+      - docs/validation/xray.md
       - docs/validation/outputs.md
       - docs/validation/labelling.md
       - docs/validation/speed.md

@@ -136,7 +136,7 @@ class Examples:
             mirror, invert, turn = [(1, 0, 0), (1, 0, 0), (0, 1, 0), (1, 1, 0), (0, 0, 1), (1, 0, 1)][rng.integers(6)]
             pose = pose @ self._about_middle(1, turn * rng.uniform(85, 275), bool(mirror))
             return self._example(film, pose, "none", rng, bool(invert))
-        stretch = rng.uniform(-_MOST_STRETCH, _MOST_STRETCH) * (rng.random() < 0.25)
+        stretch = rng.uniform(-_MOST_STRETCH, _MOST_STRETCH) * (rng.random() < 0.35)
         return self._example(film, _stretched(pose, film.points[_CENTRE], stretch), "ap", rng, stretch=stretch)
 
     def _about_middle(self, step: float, degrees: float, mirrored: bool, shift: np.ndarray | float = 0) -> np.ndarray:
@@ -287,6 +287,6 @@ def objective(network: nn.Module, batch: dict[str, Tensor]) -> Tensor:
         present = batch["conditions"]
         entropy = functional.binary_cross_entropy_with_logits(conditions, present.nan_to_num(), reduction="none")
         loss += _mean(entropy, present.isfinite())
-        for estimate, known in zip(estimates.T, (batch["rotation"], batch["stretch"]), strict=True):
-            loss += _mean((estimate - known.nan_to_num()).abs(), known.isfinite())
-        return loss
+        loss += _mean((estimates[:, 0] - batch["rotation"].nan_to_num()).abs(), batch["rotation"].isfinite())
+        # Squared, since most pictures are not stretched, and an absolute error settles on that median.
+        return loss + 2 * _mean((estimates[:, 1] - batch["stretch"].nan_to_num()).square(), batch["stretch"].isfinite())
