@@ -54,7 +54,7 @@ class Protocol:
         )
 
 
-def _gaussian(size: int, sigma: float) -> np.ndarray:
+def gaussian_weights(size: int, sigma: float) -> np.ndarray:
     weights = np.exp(-np.minimum((np.arange(size)[:, None] - np.arange(size)) ** 2 / (2 * max(sigma, 0.05) ** 2), 30))
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
@@ -62,19 +62,19 @@ def _gaussian(size: int, sigma: float) -> np.ndarray:
 def blurred(values: np.ndarray, sigma: float) -> np.ndarray:
     """A Gaussian filter for patches; `sigma` is in voxels."""
     for axis, size in enumerate(values.shape):
-        values = apply_along(_gaussian(size, sigma), values, axis)
+        values = apply_along(gaussian_weights(size, sigma), values, axis)
     return values
 
 
 def acquire(densities: Volume, protocol: Protocol, rng: np.random.Generator) -> Volume:
     """Scan an upright volume. The result is never finer than the volume itself."""
     grid, values = densities.grid, densities.array
-    values = apply_along(_gaussian(grid.shape[0], 0.3 * protocol.slice / grid.spacing[0]), values, 0)
+    values = apply_along(gaussian_weights(grid.shape[0], 0.3 * protocol.slice / grid.spacing[0]), values, 0)
     for axis in (1, 2):
         sigma, size = protocol.blur / grid.spacing[axis], grid.shape[axis]
-        kernel = (1 + protocol.sharpening) * _gaussian(size, sigma)
+        kernel = (1 + protocol.sharpening) * gaussian_weights(size, sigma)
         values = apply_along(
-            kernel - protocol.sharpening * _gaussian(size, sigma + 0.5 / grid.spacing[axis]), values, axis
+            kernel - protocol.sharpening * gaussian_weights(size, sigma + 0.5 / grid.spacing[axis]), values, axis
         )
     spacing = np.maximum([protocol.slice, protocol.pixel, protocol.pixel], grid.spacing)
     shape = np.maximum(np.round(grid.shape * grid.spacing / spacing), 1).astype(int)
@@ -84,8 +84,8 @@ def acquire(densities: Volume, protocol: Protocol, rng: np.random.Generator) -> 
     noise = np.zeros_like(values)
     for share, length in ((1 - protocol.streaks, protocol.blur), (protocol.streaks, 5.0)):
         grain = rng.standard_normal(scanned.shape, np.float32)
-        grain = apply_along(_gaussian(shape[1], protocol.blur / spacing[1]), grain, 1)
-        grain = apply_along(_gaussian(shape[2], length / spacing[2]), grain, 2)
+        grain = apply_along(gaussian_weights(shape[1], protocol.blur / spacing[1]), grain, 1)
+        grain = apply_along(gaussian_weights(shape[2], length / spacing[2]), grain, 2)
         noise += grain * np.float32(share**0.5 / grain.std())
     values += protocol.noise * noise
     if protocol.metal_streaks:

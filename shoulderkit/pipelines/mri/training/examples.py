@@ -1,11 +1,13 @@
 """Numbered training patches for the two MRI networks, and their objectives."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor, distributed, nn
+from torch.nn import functional
 
 from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.volume import Grid, Volume
@@ -15,11 +17,10 @@ from shoulderkit.networks.losses import region_loss
 from shoulderkit.pipelines.mri.encoding import local_level, scale_mri
 from shoulderkit.pipelines.mri.grids import as_right
 from shoulderkit.pipelines.mri.training.losses import image_loss
+from shoulderkit.pipelines.mri.training.patches import Patch, Source, bent_points, simulated_patch
 from shoulderkit.pipelines.mri.training.recipes import PAPER_SLICES
 from shoulderkit.pipelines.mri.training.sources import Pair, Sources
-from shoulderkit.simulation.anatomy import Anatomy
 from shoulderkit.simulation.fields import Noise
-from shoulderkit.simulation.mri_patient import MriPatient, random_disease, soft_tissues
 from shoulderkit.simulation.mri_scanner import MriProtocol, acquire_mri, signal
 from shoulderkit.simulation.scanner import blurred
 from shoulderkit.structures import BONES
@@ -29,15 +30,14 @@ from shoulderkit.training.recipes import Recipe
 from shoulderkit.training.subjects import COARSE_SHARE, look_up
 from shoulderkit.training.trainer import Example
 
-_REUSE, _WINDOW = 3, 90  # scans made of each simulated patch, and how many patches back they are drawn from
-_PLANES = (0.62, 0.24, 0.14)  # axial, coronal, sagittal
+_REUSE, _WINDOW = 6, 300  # scans made of each simulated patch, and how many patches back they are drawn from
+_PLANES = (0.42, 0.29, 0.29)  # axial, coronal, sagittal
 # Batch norm adapts to the contrast of a small batch, as it cannot in use. So it is frozen after this share of the
 # steps, unless its statistics would come from fewer than this many examples.
 _SETTLED, _SETTLING = 0.62, 100
 _FAR_WEIGHT, _JOINT_WEIGHT = 0.05, 3.0
 _IMAGE_RANGE = 4.0  # of scaled intensities, which start at −1.5
-
-Patch = tuple[np.ndarray, np.ndarray, int]  # tissues and bones in 255ths, and the slices' axis
+_CT_SHARE, _NEGATIVE_SHARE = 0.04, 0.015  # of the locator's examples, in which it is to find nothing
 
 
 class MriExamples:
@@ -49,10 +49,12 @@ class MriExamples:
         self.recipe, self.design, self.sources, self.seed = recipe, recipe.architecture, sources, seed
         self.fine = isinstance(self.design, SuperResolutionConfig)
         self.flat = self.fine and self.design.flat
-        groups = sources.posed, sources.sharp, sources.rough, sources.elsewhere
-        chances = np.array([0.72, 0.28, 0, 0] if self.fine else [0.55, 0.17, 0.2, 0.08]) * [bool(g) for g in groups]
-        self._groups, self._chances = groups, chances / max(chances.sum(), 1e-9)
-        self._real_share = 0.5 * bool(sources.pairs) if chances[:3].any() else 1.0
+        groups = sources.posed, sources.sharp, sources.textured, sources.rough, sources.elsewhere
+        chances = np.array([0.55, 0.25, 0.2, 0, 0] if self.fine else [0.45, 0.17, 0.15, 0.15, 0.08])
+        chances *= [bool(group) for group in groups]
+        self._groups: tuple[Sequence[Source], ...] = groups
+        self._chances = chances / max(chances.sum(), 1e-9)
+        self._real_share = 0.5 * bool(sources.pairs) if chances[:4].any() else 1.0
 
     def _grid(self, axis: int) -> Grid:
         shape = [self.recipe.patch] * 3
@@ -73,9 +75,11 @@ class MriExamples:
             )
         else:
             newest = int(number * (1 - self._real_share)) // _REUSE
-            tissues, stored, axis = _simulated(self, int(rng.integers(max(newest - _WINDOW, 0), newest + 6)))
-            scan, image = self._scanned(tissues, axis, rng)
-            bones, missed = stored * np.float32(1 / 255), self._missed(axis, rng)
+            patch = _simulated(self, int(rng.integers(max(newest - _WINDOW, 0), newest + 20)))
+            scan, image = self._scanned(patch.tissues, axis := patch.axis, rng)
+            bones, missed = patch.bones * np.float32(1 / 255), self._missed(axis, rng)
+            if not self.fine:
+                scan, bones, missed = self._as_located(scan, bones, missed, patch.yaw, rng)
         scan[missed] = 0
         level = local_level(scan, self.design.spacing) * np.float32(np.exp(rng.normal(0, 0.18 if self.fine else 0.12)))
         scaled = scale_mri(scan, level)
@@ -83,6 +87,25 @@ class MriExamples:
             return self._locating(scaled, bones, missed, rng)
         target = scaled if image is None else np.where(missed, scaled, scale_mri(image, level))
         return self._resolving(scaled, target, bones, missed, axis, rng) | {"paired": np.array(image is not None)}
+
+    def _as_located(
+        self, scan: np.ndarray, bones: np.ndarray, missed: np.ndarray, yaw: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The locator sees oblique slices on an upright grid, and now and then a picture that is no MRI."""
+        if (draw := rng.random()) < _NEGATIVE_SHARE:
+            return scan.max() - scan, 0 * bones, missed
+        if draw < _NEGATIVE_SHARE + _CT_SHARE and self.sources.textured:
+            return self._in_a_ct(rng), 0 * bones, missed
+        if not yaw:
+            return scan, bones, missed
+        cosine, sine = np.cos(yaw), np.sin(yaw)
+        planes = torch.from_numpy(np.stack([scan, ~missed, *bones], axis=1, dtype=np.float32)).flatten(0, 1)[None]
+        turn = torch.tensor([[[cosine, sine, 0], [-sine, cosine, 0]]], dtype=torch.float32)
+        turned = functional.grid_sample(
+            planes, functional.affine_grid(turn, list(planes.shape), False), align_corners=False
+        )
+        scan, seen, *shares = turned[0].unflatten(0, (len(scan), -1)).movedim(1, 0).contiguous().numpy()
+        return scan, np.stack(shares), seen < 0.5
 
     def protocol(self, rng: np.random.Generator, axis: int) -> MriProtocol:
         return MriProtocol.random(rng, axis)
@@ -105,51 +128,27 @@ class MriExamples:
         grid = self._grid(axis)
         missed = augment.outside_field(grid, rng, 0.07)
         if not self.fine and rng.random() < 0.75:
-            normal = Rotation.from_rotvec(rng.normal(0, 8, 3) + [0, 0, 35 * bool(axis)], degrees=True).as_matrix()
+            normal = Rotation.from_rotvec(rng.normal(0, 5, 3), degrees=True).as_matrix()
             indices = np.indices(grid.shape, np.float32, sparse=True)
             depth = sum(
                 (index - self.recipe.patch / 2) * float(n)
                 for index, n in zip(indices, normal[::-1, 2 - axis], strict=True)
             )
-            missed |= np.abs(depth * self.design.spacing - rng.normal(0, 10)) > rng.uniform(32, 62)
+            missed |= np.abs(depth * self.design.spacing - rng.normal(0, 10)) > rng.uniform(28, 62)
         return missed
 
     def render(self, index: int) -> Patch:
         rng = np.random.default_rng([self.seed, 1, index])
         group = self._groups[rng.choice(len(self._groups), p=self._chances)]
         source, axis = group[int(rng.integers(len(group)))], int(rng.choice(3, p=self.planes))
-        grid = self._grid(axis)
-        if isinstance(source, Volume):
-            centre = source.grid.to_lps(rng.choice(np.argwhere(source.array[::3, ::3, ::3] > 150)) * 3)
-            hounsfield = look_up(source, self._points(grid, augment.random_pose(rng), centre, rng), -1000)
-            tissues = soft_tissues(hounsfield, grid, rng).shares.reshape(*grid.shape, -1)
-            bones = np.zeros((len(BONES), *grid.shape), np.float32)
-        else:
-            tissues, bones = self._patient(source, axis, rng).tissues(grid)
-        return (np.clip(tissues, 0, 1) * 255 + 0.5).astype(np.uint8), (bones * 255 + 0.5).astype(np.uint8), axis
+        return simulated_patch(source, self._grid(axis), axis, self.fine, group is not self.sources.rough, rng)
 
-    def _patient(self, anatomy: Anatomy, axis: int, rng: np.random.Generator) -> MriPatient:
-        joint = anatomy.joint
-        if not self.fine:
-            centre = joint.glenoid + rng.normal(0, [20, 16, 12]) + [0, 5, 5]
-        elif rng.random() < 0.6:
-            centre = joint.glenoid + rng.normal(0, 7, 3)
-        else:
-            points = anatomy.bones["scapula" if rng.random() < 0.8 else "humerus"].points[::7]
-            near = np.abs(points - joint.glenoid).max(axis=1, where=[False, False, True], initial=0) < 65
-            centre = rng.choice(points[near]) + rng.normal(0, 7, 3)
-        pose = augment.random_pose(rng, np.sqrt(23.5 / joint.head.radius))
-        if self.fine and axis:  # such series are cut along and across the scapula
-            yaw = np.arctan2(-joint.lateral[1], -joint.lateral[0]) * rng.uniform(0.3, 1.1)
-            pose = pose @ Rotation.from_rotvec([0, 0, -yaw]).as_matrix()
-        placement = np.eye(4)
-        placement[:3, :3], placement[:3, 3] = pose, -pose @ centre
-        disease, defect = random_disease(rng)
-        return MriPatient(anatomy, disease, rng, placement, rng.uniform(1, 4), defect)
-
-    def _points(self, grid: Grid, pose: np.ndarray, centre: np.ndarray, rng: np.random.Generator) -> Tensor:
-        points = augment.bent_points(grid, rng, 45, rng.uniform(0, 2))
-        return points @ torch.from_numpy(pose.T).float() + torch.from_numpy(centre).float()
+    def _in_a_ct(self, rng: np.random.Generator) -> np.ndarray:
+        """A shoulder in a CT whose units an export has hidden."""
+        subject = self.sources.textured[rng.integers(len(self.sources.textured))]
+        points = bent_points(self._grid(0), augment.random_pose(rng), rng.choice(subject.points), rng)
+        black, white = (-1024, 3000) if rng.random() < 0.5 else (rng.uniform(-900, -150), rng.uniform(250, 1500))
+        return np.clip(look_up(subject.hounsfield, points, -1000) - np.float32(black), 0, np.float32(white - black))
 
     def _real(
         self, pair: Pair, rng: np.random.Generator
@@ -157,7 +156,7 @@ class MriExamples:
         axis, axes = pair.axis, as_right(pair.clinical, "right").affine[:3, 2::-1] if self.fine else np.eye(3)
         pose = axes @ Rotation.from_rotvec(rng.normal(0, 4, 3), degrees=True).as_matrix() * np.exp(rng.normal(0, 0.07))
         centre = rng.choice(pair.points) + rng.normal(0, 6 if self.fine else 15, 3)
-        points = self._points(self._grid(axis), pose, centre, rng)
+        points = bent_points(self._grid(axis), pose, centre, rng)
         scan = look_up(pair.clinical, points, -1)
         missed, image = scan < 0, None
         if self.fine and pair.fine is not None:

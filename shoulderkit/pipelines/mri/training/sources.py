@@ -36,6 +36,7 @@ class Sources:
     posed: list[Anatomy] = field(default_factory=list)  # atlases, with the arm down
     sharp: list[Anatomy] = field(default_factory=list)  # CTs
     rough: list[Anatomy] = field(default_factory=list)  # CTs too coarse to teach a boundary
+    textured: list[Subject] = field(default_factory=list)  # the sharp CTs as they were scanned
     elsewhere: list[Volume] = field(default_factory=list)  # CTs of other parts of the body
     pairs: list[Pair] = field(default_factory=list)
 
@@ -47,7 +48,9 @@ class Sources:
             return True
         spacing = np.sort(scan.grid.spacing)
         sharp = spacing[2] < _SHARP_MM and spacing[1] < _FINE_PIXEL_MM
-        anatomies = [anatomy for shoulder in shoulders(scan, masks) if (anatomy := ct_anatomy(shoulder, sharp, rng))]
+        found = shoulders(scan, masks)
+        self.textured += [shoulder for shoulder in found if sharp and shoulder.truth[0].array.any()]
+        anatomies = [anatomy for shoulder in found if (anatomy := ct_anatomy(shoulder, sharp, rng))]
         (self.sharp if sharp else self.rough).extend(map(_lightened, anatomies))
         return bool(anatomies)
 
