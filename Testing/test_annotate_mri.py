@@ -8,7 +8,7 @@ from shoulderkit.imaging.read import read_scan
 from shoulderkit.imaging.seg_nrrd import read_segmentation, write_segmentation
 from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.pipelines import TASKS
-from shoulderkit.pipelines.mri.predict import resolved_grid
+from shoulderkit.pipelines.mri.grids import resolved_grid
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.prediction import Prediction
 from shoulderkit.studies import annotate

@@ -26,8 +26,8 @@ from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.imaging.volume import MIRROR, Grid, Volume
 from shoulderkit.pipelines.loading import Inputs
 from shoulderkit.pipelines.mri.definitions import EXPERIMENTAL, INDISTINCT, METAL, NOISY, VOID
+from shoulderkit.pipelines.mri.grids import interpolated, resolved_grid
 from shoulderkit.pipelines.mri.measure import SYNTHETIC, measure_mri, mri_scan
-from shoulderkit.pipelines.mri.predict import interpolated, resolved_grid
 from shoulderkit.pipelines.mri.registration import distances_between
 from shoulderkit.pipelines.mri.rim import judge_prediction, threshold_sensitivity
 from shoulderkit.pipelines.mri.training.evaluation import MPTS, measurement_errors

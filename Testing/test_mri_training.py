@@ -15,7 +15,7 @@ from shoulderkit.imaging.seg_nrrd import write_segmentation
 from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.imaging.volume import Grid, Volume, apply_affine
 from shoulderkit.networks.catalogue import build
-from shoulderkit.pipelines.mri.predict import interpolated
+from shoulderkit.pipelines.mri.grids import interpolated
 from shoulderkit.pipelines.mri.training.examples import MriExamples
 from shoulderkit.pipelines.mri.training.losses import image_loss, ms_ssim
 from shoulderkit.pipelines.mri.training.pairs import register

@@ -82,14 +82,14 @@ def with_joint(mask: Volume) -> tuple[Bone, Joint]:
     return Bone.of(signed_distance(mask)), Joint(head, -lateral, -superior, frame.origin, lateral, superior)
 
 
-def unseen_atlas(data: Path, split: str) -> Atlas:
+def unseen_atlas(data: Path, split: str, kind: type[Atlas] = Atlas) -> Atlas:
     part, scapulae, humeri, _ = SPLITS[split]
     meshes = data / "anatomy" / part
     bones = [with_joint(mask) for name in scapulae for mask in scapula_masks(meshes / name)]
     with tempfile.TemporaryDirectory() as scratch:  # each humerus alone, as it may not be posed on its scapula
         for name in humeri:
             shutil.copytree(meshes / name, Path(scratch, name), ignore=shutil.ignore_patterns("scapula*"))
-        return Atlas(data / "anatomy" / "train" / "open3dmodel", sorted(Path(scratch).iterdir()), False, bones)
+        return kind(data / "anatomy" / "train" / "open3dmodel", sorted(Path(scratch).iterdir()), False, bones)
 
 
 def field_of(anatomy: Anatomy, voxel: float, arm: float, margin: float) -> Grid:

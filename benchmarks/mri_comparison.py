@@ -25,9 +25,13 @@ from shoulderkit.networks.catalogue import build
 from shoulderkit.networks.weights import export_weights
 from shoulderkit.pipelines.bones.plausibility import NoShoulder
 from shoulderkit.pipelines.mask_evaluation import compare_pairs
+from shoulderkit.pipelines.mri.fusion import Sighting, fuse
+from shoulderkit.pipelines.mri.grids import interpolated
 from shoulderkit.pipelines.mri.inference import MriPredictor
-from shoulderkit.pipelines.mri.predict import interpolated, locate_in_mri, resolve, segmentation_of
+from shoulderkit.pipelines.mri.locate import locate_in_mri
+from shoulderkit.pipelines.mri.predict import segmentation_of
 from shoulderkit.pipelines.mri.registration import distances_between
+from shoulderkit.pipelines.mri.resolve import resolve
 from shoulderkit.pipelines.mri.training.examples import MriExamples
 from shoulderkit.pipelines.mri.training.prepare import gather
 from shoulderkit.pipelines.mri.training.recipes import RECIPES
@@ -105,9 +109,9 @@ def compare(networks: dict[str, Network], cases: Path) -> None:
         truth = scapula(read_mask(case.required_path("mask"), images["scan"].grid), name)
         for arm, network in networks.items():
             scan, image = scans[ARMS[arm][1]], images[ARMS[arm][1]]
-            outline = resolve(
-                scan, image, Volume(image.array.copy(), image.affine), shoulder, network, Windowed(predict.device)
-            )
+            sharpened = Volume(image.array.copy(), image.affine)
+            bones = resolve(scan, image, sharpened, shoulder, network, Windowed(predict.device))
+            outline = fuse([Sighting(scan, sharpened, shoulder, bones)], image.grid, network.limits).outline
             found = segmentation_of([outline], image.grid)
             scores[arm].append(distances_between(scapula(found, name), images["scan"].grid, truth).mean)
     rows, first = [], np.array(next(iter(scores.values())))

@@ -23,9 +23,8 @@ from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.volume import Grid, Volume
 from shoulderkit.pipelines.mri.definitions import DEFECT, INDISTINCT, METAL, NOISY, VOID
-from shoulderkit.pipelines.mri.grids import slice_axis
+from shoulderkit.pipelines.mri.grids import resolved_grid, slice_axis
 from shoulderkit.pipelines.mri.measure import mri_scan
-from shoulderkit.pipelines.mri.predict import resolved_grid
 from shoulderkit.pipelines.stage.definitions import BICONCAVE, PLANE_AGAINST_SPHERE, UNEVEN_GLENOID, UNUSUAL_GLENOID
 from shoulderkit.result import Shoulder
 from shoulderkit.simulation.mri_scanner import MriProtocol, acquire_mri

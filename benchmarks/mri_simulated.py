@@ -11,8 +11,8 @@ from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.masks import read_mask
 from shoulderkit.imaging.read import read_scan
 from shoulderkit.pipelines.mri.definitions import DEFECT, INDISTINCT
+from shoulderkit.pipelines.mri.grids import resolved_grid
 from shoulderkit.pipelines.mri.measure import mri_scan
-from shoulderkit.pipelines.mri.predict import resolved_grid
 from shoulderkit.pipelines.mri.training.evaluation import MPTS, measurement_errors
 from shoulderkit.pipelines.options import Options
 

@@ -1,6 +1,9 @@
 """A scan in memory, with the few header facts that may be shown."""
 
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +30,16 @@ class Scan:
     side: Side | None = None  # the laterality that the header states
     kilovolts: float | None = None  # of a CT's tube
     identity: Identity | None = field(default=None, repr=False)
+    other_series: tuple[Scan, ...] = field(default=(), repr=False)  # of an MRI exam, the best first
+
+    @property
+    def exam(self) -> list[Scan]:
+        """This series and the others, each on its own."""
+        return [replace(self, other_series=()), *self.other_series] if self.other_series else [self]
+
+    def as_drawn_on(self, fingerprints: Collection[str | None]) -> Scan:
+        """Itself, unless a mask with these fingerprints was made from one of the other series alone."""
+        return next((series for series in self.other_series if series.fingerprint in fingerprints), self)
 
     def thickness_at(self, points: ArrayLike) -> float:
         """The largest true thickness, in mm, of the slices at these LPS points. Never less than a voxel's length."""

@@ -1,6 +1,6 @@
 """The scans that a CD, a folder or a file holds.
 
-The best CT and the best MRI series are read, and every radiograph. Where the headers mark some series as left and
+The best CT series and the MRI exam are read, and every radiograph. Where the headers mark some series as left and
 others as right, each side's best is read. A volume that is not DICOM counts as a CT if it holds Hounsfield units, and
 else as an MRI.
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.imaging.dicom import Series, choose_series, list_series, read_series
+from shoulderkit.imaging.dicom import Series, choose_series, list_series
 from shoulderkit.imaging.dicom.archive import File
 from shoulderkit.imaging.dicom.choice import listing, require_one_patient, require_one_person
 from shoulderkit.imaging.dicom.headers import Frame
@@ -38,9 +38,17 @@ READERS = {task.modality: next(t for t in TASKS.values() if t.modality == task.m
 class DicomScan(CaseFiles):
     """A volume's series, or one `frame` of a series of radiographs, that has been listed already."""
 
-    def __init__(self, disc: Path, series: Series, frame: Frame | None = None, choice: str | None = None) -> None:
+    def __init__(
+        self,
+        disc: Path,
+        series: Series,
+        frame: Frame | None = None,
+        choice: str | None = None,
+        others: Sequence[Series] = (),
+    ) -> None:
         super().__init__(disc)
         self.listed, self.frame, self._choice = series, frame, choice
+        self.chosen = [series, *others]  # an MRI exam has several
 
     @property
     def files(self) -> list[File]:
@@ -56,7 +64,7 @@ class DicomScan(CaseFiles):
     def scan(self, task: Task, progress: Progress = silent) -> Scan:
         if frame := self.frame:
             return self._once(RADIOGRAPH, lambda: checked_radiograph(read_dicom_radiograph(frame.path)))
-        return self._once(self.listed.modality, lambda: read_series(self.listed, progress, self._choice))
+        return self._once(self.listed.modality, lambda: task.loader.read_series(self.chosen, self._choice, progress))
 
 
 class HeldScan(NamedTuple):
@@ -114,11 +122,12 @@ def scans_on_disc(
         for rivals in _rivals(candidates, numbers, side):
             try:
                 chosen, choice = choose_series(rivals, modality)
+                others = task.loader.read_with(chosen, rivals)[1:]
             except RefusedInput as refusal:
                 contents.unusable.setdefault(modality, str(refusal))
                 continue
             if all(chosen is not scan.header for scan in contents.scans):
-                contents.scans.append(HeldScan(modality, DicomScan(disc, chosen, choice=choice), chosen))
+                contents.scans.append(HeldScan(modality, DicomScan(disc, chosen, None, choice, others), chosen))
     if not (contents.scans or contents.unusable):
         raise RefusedInput(f"There is no CT, MRI or radiograph, only {listing(listed)}.")
     require_one_person(list(dict.fromkeys(scan.header for scan in contents.scans if scan.header)))

@@ -47,7 +47,7 @@ class Labelling(ABC):
         return mask
 
     def read_scan(self, files: CaseFiles) -> Scan:
-        if (scan := files.scan(self.task)).gaps:
+        if (scan := files.scan(self.task).exam[0]).gaps:
             raise RefusedInput("Slices are missing from the scan, and what is interpolated there cannot be labelled.")
         self.grid(scan)  # refuses a scan of another modality
         return replace(scan, modality=scan.modality or self.task.modality)

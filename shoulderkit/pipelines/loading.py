@@ -1,11 +1,11 @@
 """The one way from a case's files to a task's inputs."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from shoulderkit.cases import Case
 from shoulderkit.errors import RefusedInput
@@ -24,6 +24,9 @@ from shoulderkit.pipelines.task import Task
 from shoulderkit.progress import Progress, silent
 from shoulderkit.result import Result
 from shoulderkit.runtime.models import Model, load_model
+
+if TYPE_CHECKING:
+    from shoulderkit.imaging.dicom import Series
 
 T = TypeVar("T")
 
@@ -72,6 +75,15 @@ class Loader:
     def read_scan(self, files: "CaseFiles", modality: str, progress: Progress) -> Scan:
         assert files.source
         return read_scan(files.source, modality, files.series, progress)
+
+    def read_with(self, best: "Series", listed: Sequence["Series"]) -> list["Series"]:
+        """The series that make one scan with the best, which comes first."""
+        return [best]
+
+    def read_series(self, chosen: Sequence["Series"], choice: str | None, progress: Progress) -> Scan:
+        from shoulderkit.imaging.dicom import read_series
+
+        return read_series(chosen[0], progress, choice)
 
     def mask_grid(self, scan: Scan) -> Grid:
         return scan.volume.grid
@@ -131,6 +143,8 @@ class CaseFiles:
         scan = self.scan(task, progress) if self.source or task.needs_scan else None
         read = partial(task.loader.read_mask, path or mask, scan)
         segmentation = self._once((task.modality, path), read) if path else read()
+        if scan and (own := scan.as_drawn_on({s.provenance.scan for s in segmentation.segments.values()})) is not scan:
+            scan, segmentation = own, task.loader.read_mask(path or mask, own)
         if checked:
             segmentation = segmentation.confirmed(scan)
         if scan:

@@ -40,10 +40,10 @@ def noting_scans() -> Iterator[set[str]]:
 
 
 def scan_of(case: Case, task: Task = _CT, pixel_size: float | None = None) -> Scan:
-    """The row's scan, as `task` reads it."""
+    """The row's scan, as `task` reads it; of an MRI exam, the best series."""
     files = CaseFiles(case.required_path("scan"), case.series, pixel_size)
     with naming(case):
-        scan = files.scan(task)
+        scan = files.scan(task).exam[0]
     if (noted := _noted.get()) is not None:
         noted.add(fingerprint(scan.volume))
     return scan

@@ -147,6 +147,7 @@ class Session:
         call = "shoulderkit.worker.discs:open_series"
         scan: ScanFile = yield from self.worker.call(call, progress, handle=entry.handle, path=voxels.path)
         name = (scan.facts["modality"] or "Radiograph") + ("" if entry.number is None else f" series {entry.number}")
+        name += " exam" * bool(scan.other_series)
         volume = yield from volumes.add_volume(self.scene, scan, name)
         voxels.key, self._voxels[""] = _key(volume), voxels
         self.entries[volume.GetID()] = entry
@@ -193,4 +194,4 @@ class Session:
 
 
 def _key(volume: Node) -> Hashable:
-    return volume.GetID(), volume.GetImageData().GetMTime()
+    return tuple((own.GetID(), own.GetImageData().GetMTime()) for own in (volume, *volumes.other_series(volume)))

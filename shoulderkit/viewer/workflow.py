@@ -48,7 +48,7 @@ class Workflow:
         """Whether a volume looks like one for this module."""
         fits = nodes.get_data(volume, "Facts", {}).get("modality") in (None, self.modality)
         solid = volume.GetClassName() == "vtkMRMLScalarVolumeNode" and not volumes.is_flat(volume)
-        return fits and solid and nodes.role_of(volume) != volumes.RESOLVED
+        return fits and solid and not volumes.is_companion(volume)
 
     def is_ready(self, volume: Node) -> bool:
         """Whether it can be measured as it is; else `working` comes first."""
@@ -62,6 +62,8 @@ class Workflow:
         """The volume itself, or the copy of it that can be measured."""
         if nodes.role_of(volume) == volumes.RESOLVED:
             raise RefusedInput("The volume is synthetic; choose the MRI that it was made from.")
+        if volumes.is_companion(volume):
+            volume = nodes.root_of(volume)
         if self.has_unread_files(volume):
             volume = yield from nodes.while_in_scene(volume, self._reread(volume))
         return (yield from volumes.straightened(volume))

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from shoulderkit.errors import RefusedInput
-from shoulderkit.imaging.dicom import Series, choose_series, list_series, read_series
+from shoulderkit.imaging.dicom import Series, choose_series, list_series
 from shoulderkit.imaging.dicom.archive import ZippedFile
 from shoulderkit.imaging.dicom.choice import require_one_patient, unusable
 from shoulderkit.imaging.dicom.series import disc_of, series_in
 from shoulderkit.imaging.radiograph import RADIOGRAPH
 from shoulderkit.imaging.radiograph.dicom import MODALITIES, read_dicom_radiograph
 from shoulderkit.imaging.radiograph.files import checked_radiograph, read_radiograph
-from shoulderkit.pipelines.discovery import DicomScan, scans_on_disc
+from shoulderkit.pipelines.discovery import READERS, DicomScan, scans_on_disc
 from shoulderkit.progress import Progress
 from shoulderkit.worker.inputs import scan_file
 from shoulderkit.worker.messages import ScanFile, SeriesEntry
@@ -31,10 +31,11 @@ def contents(folder: Path, modality: str, progress: Progress) -> list[SeriesEntr
     usable = [series for series in listed if series.modality == modality and series.stack]
     if not usable:
         raise RefusedInput(unusable(listed, modality))
-    best = None
+    best, loader = list[Series](), READERS[modality].loader
     with suppress(RefusedInput):
-        best, _ = choose_series(listed, modality)
-    return [_entry(series, series in usable, series is best) for series in listed]
+        best = loader.read_with(choose_series(listed, modality)[0], listed)
+    entries = [_entry(series, series in usable, [series] == best) for series in listed]
+    return [_exam_entry(best), *entries] if len(best) > 1 else entries
 
 
 def usable_scans(
@@ -56,7 +57,7 @@ def usable_scans(
     held, entries = scans_on_disc(folder, listed), []
     for modality, scan, _ in held.scans:
         assert isinstance(scan, DicomScan)
-        entry = _entry(scan.listed, True, True)
+        entry = _exam_entry(scan.chosen) if len(scan.chosen) > 1 else _entry(scan.listed, True, True)
         entries.append((modality, replace(entry, handle=pickle.dumps(scan.frame.path)) if scan.frame else entry))
     return entries, held.unusable
 
@@ -96,13 +97,21 @@ def _entry(series: Series, usable: bool, best: bool) -> SeriesEntry:
     )
 
 
+def _exam_entry(chosen: list[Series]) -> SeriesEntry:
+    detail = f"{len(chosen)} series, fused into one scapula"
+    return replace(
+        _entry(chosen[0], True, True), description="all", number=None, detail=detail, handle=pickle.dumps(chosen)
+    )
+
+
 def open_series(handle: bytes, path: Path, progress: Progress) -> ScanFile:
     source = pickle.loads(handle)
     if isinstance(source, Path):
         return open_picture(source, path, progress)
     if isinstance(source, ZippedFile):
         return scan_file(checked_radiograph(read_dicom_radiograph(source)), path)
-    return scan_file(read_series(source, progress), path)
+    chosen = source if isinstance(source, list) else [source]
+    return scan_file(READERS[chosen[0].modality].loader.read_series(chosen, None, progress), path)
 
 
 def open_picture(file: Path, path: Path, progress: Progress) -> ScanFile:

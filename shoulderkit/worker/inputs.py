@@ -23,9 +23,15 @@ from shoulderkit.worker.messages import Drawn, ScanFile, is_among
 
 def scan_file(scan: Scan, path: Path) -> ScanFile:
     """The other way: for the viewer to load."""
-    scan.volume.array.tofile(path)
-    facts = {field.name: getattr(scan, field.name) for field in fields(scan) if field.name != "volume"}
-    return ScanFile(path, scan.volume.array.dtype, scan.volume.grid, facts)
+    with path.open("wb") as raw:
+        for series in scan.exam:
+            series.volume.array.tofile(raw)
+    names = [field.name for field in fields(scan) if field.name not in ("volume", "other_series")]
+    file = ScanFile(path, scan.volume.array.dtype, scan.volume.grid, {name: getattr(scan, name) for name in names})
+    for series in scan.other_series:
+        facts = {name: getattr(series, name) for name in ("modality", "series_number", "side")}
+        file = file.followed_by(series.volume.array.dtype, series.volume.grid, facts)
+    return file
 
 
 def load_scan(file: ScanFile, modality: str = "CT") -> Scan:
@@ -37,7 +43,9 @@ def load_scan(file: ScanFile, modality: str = "CT") -> Scan:
     if min(file.grid.shape) > 1:
         require_plausible(file.grid.shape, file.grid.affine)
         require_placed(file.grid, "The scan")
-    return file.scan(_voxels(file.path, file.dtype, file.grid.shape, modality))
+    scan = file.scan(_kept_voxels(file.path, file.dtype, file.grid.shape, 0, modality))
+    others = (own.scan(_voxels(own.path, own.dtype, own.grid.shape, own.offset, modality)) for own in file.other_series)
+    return replace(scan, other_series=tuple(others))
 
 
 def mask_grid(file: ScanFile, modality: str) -> Grid:
@@ -45,13 +53,16 @@ def mask_grid(file: ScanFile, modality: str) -> Grid:
     return task.loader.mask_grid(load_scan(replace(file, pixel_mm=None), modality))
 
 
-@lru_cache(maxsize=1)
-def _voxels(path: Path, dtype: np.dtype, shape: tuple[int, ...], modality: str) -> np.ndarray:
-    return checked_volume(Volume(np.fromfile(path, dtype).reshape(shape), np.eye(4)), modality).array
+def _voxels(path: Path, dtype: np.dtype, shape: tuple[int, ...], offset: int, modality: str) -> np.ndarray:
+    array = np.fromfile(path, dtype, int(np.prod(shape)), offset=offset).reshape(shape)
+    return checked_volume(Volume(array, np.eye(4)), modality).array
+
+
+_kept_voxels = lru_cache(maxsize=1)(_voxels)
 
 
 def release_memory() -> None:
-    _voxels.cache_clear()
+    _kept_voxels.cache_clear()
 
 
 def filled_segments(drawn: list[Drawn]) -> Iterator[tuple[str, Volume, Provenance]]:

@@ -1,7 +1,7 @@
 """What passes between the viewer and the worker, besides a `Result`. Coordinates are the scene's world, in LPS."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,16 @@ class ScanFile:
     grid: Grid
     facts: dict[str, Any]  # the fields of `Scan` other than its volume
     pixel_mm: float | None = None  # of a radiograph, where the user has given it
+    other_series: tuple["ScanFile", ...] = ()  # of an MRI exam; their voxels follow in the same file
+    offset: int = 0  # in bytes
+
+    @property
+    def end(self) -> int:
+        return self.offset + int(np.prod(self.grid.shape)) * self.dtype.itemsize
+
+    def followed_by(self, dtype: np.dtype, grid: Grid, facts: dict[str, Any]) -> "ScanFile":
+        other = ScanFile(self.path, dtype, grid, facts, offset=(self, *self.other_series)[-1].end)
+        return replace(self, other_series=(*self.other_series, other))
 
     def scan(self, array: np.ndarray) -> Scan:
         volume, facts = Volume(array, self.grid.affine), self.facts

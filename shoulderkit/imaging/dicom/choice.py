@@ -9,7 +9,7 @@ Scouts, reports and other modalities are passed over. Of the CT series in one st
 
 Of MRI series, these decide in turn: not a localiser, a diffusion image, a map or a projection, and within the limits;
 not described as ABER; not a reformat; axial, or with slices of 1.3 mm or less; the thinnest slices; the smallest
-pixels.
+pixels. The other series that pass the first three tests, and are not Dixon's fat images, make an exam with the best.
 """
 
 import re
@@ -20,7 +20,7 @@ import numpy as np
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.dicom.series import MIN_SLICES, Series
 from shoulderkit.imaging.dicom.stack import count_askew, largest_stack
-from shoulderkit.imaging.limits import MRI_PIXEL_MM, MRI_SLAB_MM, MRI_STEP_MM
+from shoulderkit.imaging.limits import MRI_PIXEL_MM, MRI_SERIES, MRI_SLAB_MM, MRI_STEP_MM
 
 _NAMES = {"CT": "a CT", "MR": "an MRI", "PT": "a PET scan", "US": "an ultrasound scan"}
 _NAMES |= dict.fromkeys(["CR", "DX", "RF", "XA", "RG"], "a radiograph")
@@ -115,14 +115,36 @@ def _of_one_shoulder(usable: Sequence[Series], rival_thickness: float) -> list[S
     return [series for series in targeted if _coverage(series) >= _SIMILAR_COVERAGE * max(map(_coverage, targeted))]
 
 
+def exam_with(best: Series, listed: Sequence[Series]) -> list[Series]:
+    """`best` and the other MRI series of its study that are worth fusing with it, the best first."""
+    same = (best.modality, best.patient, best.study_uid)
+    rest = [s for s in listed if s is not best and s.stack and (s.modality, s.patient, s.study_uid) == same]
+    rest, exam = [series for series in rest if all(test(series) for test in _ORIGINAL_ANATOMY.values())], [best]
+    while rest and len(exam) < MRI_SERIES:
+        exam.append(_best_mri(rest)[0])
+        rest.remove(exam[-1])
+    return exam
+
+
+def _is_anatomical(series: Series) -> bool:
+    assert series.stack
+    first, stack = series.stack.frames[0], series.stack
+    fine = stack.thickness <= MRI_STEP_MM and max(first.spacing) <= MRI_PIXEL_MM
+    return fine and np.ptp(stack.levels) + stack.step >= MRI_SLAB_MM and not _says(series, _NOT_ANATOMY)
+
+
+_ORIGINAL_ANATOMY: dict[str, Callable[[Series], bool]] = {
+    "the others are localisers, maps or too coarse": _is_anatomical,
+    "the others are Dixon's fat or opposed-phase images": lambda series: (
+        not _says(series, _FAT_ONLY) and not _says(series, _OPPOSED)
+    ),
+    "it is the one with the arm down": lambda series: not _says(series, _ARM_RAISED),
+    "it is the one that was not reformatted": lambda series: not _says(series, _REFORMATTED),
+}
+
+
 def _best_mri(usable: Sequence[Series]) -> tuple[Series, str]:
     """Axial slices cross the glenoid's front and back rims, which its width and rim loss depend on."""
-
-    def anatomical(series: Series) -> bool:
-        assert series.stack
-        first, stack = series.stack.frames[0], series.stack
-        fine = stack.thickness <= MRI_STEP_MM and max(first.spacing) <= MRI_PIXEL_MM
-        return fine and np.ptp(stack.levels) + stack.step >= MRI_SLAB_MM and not _says(series, _NOT_ANATOMY)
 
     def axial(series: Series) -> bool:
         assert series.stack
@@ -134,12 +156,7 @@ def _best_mri(usable: Sequence[Series]) -> tuple[Series, str]:
 
     chosen, reason = list(usable), "none has thinner slices or smaller pixels"
     tests: dict[str, Callable[[Series], bool]] = {
-        "the others are localisers, maps or too coarse": anatomical,
-        "the others are Dixon's fat or opposed-phase images": lambda series: (
-            not _says(series, _FAT_ONLY) and not _says(series, _OPPOSED)
-        ),
-        "it is the one with the arm down": lambda series: not _says(series, _ARM_RAISED),
-        "it is the one that was not reformatted": lambda series: not _says(series, _REFORMATTED),
+        **_ORIGINAL_ANATOMY,
         "it has axial slices or cubic voxels": axial,
         "it has the thinnest slices of the best plane": lambda series: (
             _thickness(series) <= _SIMILAR_THICKNESS * min(map(_thickness, chosen))

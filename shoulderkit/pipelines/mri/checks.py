@@ -1,7 +1,7 @@
 """Refusing scans that are no shoulder MRI, and outlines that are no scapula.
 
-- A CT is told by its header, by Hounsfield units, or by a scapula that is brighter than the tissue around it.
-- A scan is refused with slices over 5.6 mm apart, pixels over 1.6 mm, under 40 mm along an axis, or over 45 litres.
+- A CT is told by its header or by Hounsfield units. The locator has learnt to find nothing in any other.
+- A scan is refused with slices over 7.2 mm apart, pixels over 1.6 mm, under 40 mm along an axis, or over 45 litres.
 - The locator must be sure of a scapula and a head that meet, and the outline must fit a mean scapula that neither faces
   backwards nor hangs upside down.
 - The side must follow from the locator's vote on the scan and its mirror image, from the outline's handedness, and from
@@ -14,14 +14,15 @@ from shoulderkit.anatomy.shoulder import Geometry
 from shoulderkit.anatomy.vectors import Unmeasurable
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.hounsfield import require_hounsfield
-from shoulderkit.imaging.limits import MRI_PIXEL_MM, MRI_SLAB_MM, MRI_STEP_MM
+from shoulderkit.imaging.limits import MRI_LITRES, MRI_PIXEL_MM, MRI_SLAB_MM, MRI_STEP_MM
 from shoulderkit.imaging.scan import Scan
-from shoulderkit.imaging.volume import Volume
+from shoulderkit.imaging.volume import Grid, Volume
 from shoulderkit.pipelines.bones.plausibility import NoShoulder
-from shoulderkit.pipelines.mri.rim import Surroundings
 
-NO_SHOULDER = "No shoulder joint is in view of this MRI, or its header gives its orientation or voxel size wrongly."
-_MOST_LITRES = 45.0
+NO_SHOULDER = (
+    "No shoulder joint was recognised: none is in view, the scan is no MRI, or its header gives its orientation or "
+    "voxel size wrongly."
+)
 _MISFIT_MM = 5.5  # true scapulae of training anatomy, cut to a coil's field of view, reach 4.9
 _HEAD_MM = (15.0, 33.0)
 
@@ -50,17 +51,14 @@ def require_mri(scan: Scan) -> None:
     extent = grid.spacing * grid.shape
     if extent.min() < MRI_SLAB_MM:
         raise RefusedInput(f"The MRI covers only {extent.min():.0f} mm, and a glenoid needs {MRI_SLAB_MM:g} mm.")
-    if extent.prod() / 1e6 > _MOST_LITRES:
-        raise RefusedInput(f"The MRI covers more than {_MOST_LITRES:g} litres; crop it to the shoulders.")
+    require_room(grid)
     if len(np.unique(scan.volume.array[::2, ::3, ::3])) < 16:
         raise RefusedInput("The scan holds only a few different values, as a mask does, so it is not an MRI.")
 
 
-def require_dark_bone(around: Surroundings) -> None:
-    """The networks find the bones of a CT too, and an export can hide its Hounsfield units."""
-    values = around.image.array
-    if around.scapula.any() and np.median(values[around.scapula]) > np.percentile(values[around.soft], 90):
-        raise RefusedInput("The scan is no MRI: its bone is brighter than all around it, as in a CT or a negative.")
+def require_room(grid: Grid) -> None:
+    if np.prod(grid.spacing * grid.shape) / 1e6 > MRI_LITRES:
+        raise RefusedInput(f"The MRI covers more than {MRI_LITRES:g} litres; crop it to the shoulders.")
 
 
 def require_shoulder(geometry: Geometry) -> None:

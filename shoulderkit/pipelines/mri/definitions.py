@@ -35,6 +35,13 @@ _AGAINST_CT = {
 }
 AGAINST_CT = {name: replace(definition, group="Against the CT") for name, definition in _AGAINST_CT.items()}
 
+_BETWEEN_SERIES = {
+    "series_distance": Definition("Series to fused surface", "mm", "mean distance of the series that differs most"),
+    "glenoid_width_range": Definition("Range of the width", "mm", "between the outlines of the single series"),
+    "glenoid_bone_loss_range": Definition("Range of the bone loss", "points", "between those outlines"),
+}
+BETWEEN_SERIES = {name: replace(definition, group="Between the series") for name, definition in _BETWEEN_SERIES.items()}
+
 _OF_RIM = ("glenoid_*",)
 
 EXPERIMENTAL = FlagType(
@@ -104,4 +111,6 @@ FLAGS = (
     stage.DISLOCATED,
 )
 _DECIDING = ("glenoid_version", "glenoid_inclination", "glenoid_bone_loss", "glenoid_width", "ct_distance")
-VOCABULARY = Vocabulary(MEASUREMENTS | AGAINST_CT, landmarks=LANDMARKS, flags=FLAGS, deciding=_DECIDING)
+VOCABULARY = Vocabulary(
+    MEASUREMENTS | BETWEEN_SERIES | AGAINST_CT, landmarks=LANDMARKS, flags=FLAGS, deciding=_DECIDING
+)

@@ -1,11 +1,52 @@
 """The grids that an MRI is resolved on. They share the scan's axes, so that its slices stay planes of voxels."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
+from shoulderkit.imaging.resample import resample
+from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.volume import Grid, Volume, to_right
 from shoulderkit.structures import Side
 
+SPACING = 1.0
 _TURN = np.radians(20)  # between the axes of an axial series and those of one cut along the scapula
+
+
+def resolved_grid(scan: Scan) -> Grid:
+    """Of the super-resolved volume and of every mask: the first series' own, continued until it holds the others."""
+    grid = _own_grid(scan)
+    indices = grid.to_index(np.vstack([_own_grid(series).corners() for series in scan.exam])).round()
+    shift = np.eye(4)
+    shift[:3, 3] = indices.min(axis=0)
+    return Grid(tuple((np.ptp(indices, axis=0) + 1).astype(int).tolist()), grid.affine @ shift)
+
+
+def interpolated(series: Scan) -> Volume:
+    """In cubic voxels, with black at 0."""
+    grid, black = _own_grid(series), float(np.percentile(series.volume.array[:, ::3, ::3], 0.2))
+    return Volume(np.maximum(resample(series.volume, grid, outside=black) - black, 0), grid.affine)
+
+
+def brightest(images: Iterable[Volume], grid: Grid) -> Volume:
+    """The images laid over each other on `grid`; 0 where none reaches."""
+    values = np.zeros(grid.shape, np.float32)
+    for image in images:
+        box = grid.box_around(image.grid.corners())
+        np.maximum(
+            values[box], image.array if image.grid.matches(grid[box]) else resample(image, grid[box]), out=values[box]
+        )
+    return Volume(values, grid.affine)
+
+
+def depth_in(grid: Grid, points: np.ndarray) -> np.ndarray:
+    """How many millimetres inside the grid's field of view each point lies; negative beyond it."""
+    half = np.array(grid.shape) / 2
+    return np.minimum.reduce(((half - np.abs(grid.to_index(points) + 0.5 - half)) * grid.spacing).T)
+
+
+def _own_grid(series: Scan) -> Grid:
+    return cubic(series.volume.upright().grid, SPACING)
 
 
 def as_right(scan: Volume, side: Side) -> Volume:

@@ -7,8 +7,9 @@ from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.imaging.volume import Volume
 from shoulderkit.pipelines import labelling
+from shoulderkit.pipelines.mri.grids import interpolated
 from shoulderkit.pipelines.mri.measure import mri_scan
-from shoulderkit.pipelines.mri.predict import interpolated, resolve_beside
+from shoulderkit.pipelines.mri.predict import resolve_beside
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.prediction import Prediction
 from shoulderkit.runtime.models import load_model

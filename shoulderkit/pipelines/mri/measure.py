@@ -17,10 +17,20 @@ from shoulderkit.pipelines.bones.measure import measure_bones
 from shoulderkit.pipelines.bones.plausibility import NoShoulder
 from shoulderkit.pipelines.loading import Inputs
 from shoulderkit.pipelines.mri.against_ct import compare_with_ct, measure_ct
-from shoulderkit.pipelines.mri.checks import NO_SHOULDER, require_dark_bone, require_mri, require_shoulder
+from shoulderkit.pipelines.mri.checks import NO_SHOULDER, require_mri, require_shoulder
 from shoulderkit.pipelines.mri.definitions import BONE_LOSS, EXPERIMENTAL, FLAGS, MEASUREMENTS, OF_JOINT, SHIPPED_ERRORS
-from shoulderkit.pipelines.mri.predict import Resolved, find_in_mri, interpolated, resolve_beside, resolved_grid
-from shoulderkit.pipelines.mri.rim import Surroundings, judge_prediction, noise_flag, threshold_sensitivity, void_flag
+from shoulderkit.pipelines.mri.exam import described, series_showing
+from shoulderkit.pipelines.mri.grids import brightest, interpolated, resolved_grid
+from shoulderkit.pipelines.mri.predict import Resolved, find_in_mri, resolve_beside
+from shoulderkit.pipelines.mri.rim import (
+    Surroundings,
+    disagreement,
+    judge_disagreement,
+    judge_prediction,
+    noise_flag,
+    threshold_sensitivity,
+    void_flag,
+)
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.prediction import Prediction
 from shoulderkit.pipelines.runner import pipeline
@@ -32,7 +42,7 @@ from shoulderkit.pipelines.stage.outlines import Outlines
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.result import Result
 from shoulderkit.runtime.models import load_model
-from shoulderkit.structures import Side
+from shoulderkit.structures import SIDES, Side
 
 SYNTHETIC = (
     "The super-resolved volume is synthetic: a network made up what lies between the slices. Do not diagnose from it."
@@ -40,7 +50,8 @@ SYNTHETIC = (
 _CONSTRUCTIONS = ("glenoid", "rim_loss", "version", "scapular_plane", "head")
 _UNRELIABLE_RIM = "the head's outline is irregular or touches the glenoid's, so the rim says nothing of bone loss"
 _BLACK = 1e-30  # `interpolated` is 0 outside the scan
-_SENSITIVITY, _SHIPPED = "threshold_sensitivity", "shipped_model"  # a predicted scapula's findings
+# A predicted scapula's findings.
+_SENSITIVITY, _DISAGREEMENT, _SHIPPED = "threshold_sensitivity", "disagreement", "shipped_model"
 
 
 @pipeline
@@ -90,9 +101,18 @@ def measure_mri(
     scan: Scan, bones: Prediction, options: Options, landmarks: Mapping | None = None
 ) -> tuple[Result, dict[str, Geometry]]:
     """The part of the joint's geometry that a thick-slice MRI can support: no gaps, osteophytes or grades."""
-    image, manual = interpolated(scan), parse_landmarks(landmarks or {})
-    field = FieldOfView(image, _BLACK, scan.gaps)
+    mask, manual = bones.segmentation, parse_landmarks(landmarks or {})
+    showing = {
+        side: series_showing(scan, mask, side) for side in SIDES if any(name.endswith(side) for name in mask.segments)
+    }
+    used = {series.fingerprint: series for own in showing.values() for series in own}
+    images = {key: interpolated(series) for key, series in used.items()}
+    gaps = tuple(gap for series in used.values() for gap in series.gaps)
+    field = FieldOfView(brightest(images.values(), mask.grid), _BLACK, gaps)
     result = measure_bones("mri", scan, bones, field, options)
+    for side in result.shoulders:
+        if scan.other_series:
+            result.notes.append(f"The {side} shoulder is from {', '.join(map(described, showing[side]))}.")
 
     def measure(side: Side, geometry: Geometry) -> None:
         shoulder = result.shoulders[side]
@@ -103,8 +123,9 @@ def measure_mri(
             shoulder.withhold(["glenoid_version"], NO_BORDER)
         shoulder.flags += joint_flags(geometry)
         if "glenoid_width" in shoulder.measurements:
-            around = Surroundings.of(image, bones.segmentation, side, geometry.glenoid().frame.origin)
-            shoulder.flags += filter(None, [void_flag(around, geometry.glenoid()), noise_flag(scan.volume, around)])
+            series = showing[side][0]
+            around = Surroundings.of(images[series.fingerprint], mask, side, geometry.glenoid().frame.origin)
+            shoulder.flags += filter(None, [void_flag(around, geometry.glenoid()), noise_flag(series.volume, around)])
         result.constructions[side] = construct(geometry, shoulder, _CONSTRUCTIONS)
 
     joints = Outlines(result, field, manual).measure_each(measure, OF_JOINT)
@@ -129,12 +150,15 @@ def _measure_new_prediction(
     bones = prediction.segmentation
     for side, geometry in joints.items():
         require_shoulder(geometry)
-        require_dark_bone(Surroundings.of(prediction.image, bones, side, geometry.fit.frame.origin))
-        findings: dict[str, object] = {_SHIPPED: bones.models["mri"] == load_model("mri").identity}
-        probability = prediction.probabilities.get(f"scapula_{side}")
-        if probability and "glenoid_width" in result.shoulders[side].measurements:
-            findings[_SENSITIVITY] = threshold_sensitivity(geometry, probability, prediction.limits)
-        bones = bones.stamped([f"scapula_{side}"], findings=findings)
+        name, fused = f"scapula_{side}", prediction.shoulders[side]
+        findings = {
+            **bones.segments[name].provenance.findings,
+            _SHIPPED: bones.models["mri"] == load_model("mri").identity,
+        }
+        if "glenoid_width" in result.shoulders[side].measurements:
+            findings[_SENSITIVITY] = threshold_sensitivity(geometry, fused.outline.bones[name], prediction.limits)
+            findings[_DISAGREEMENT] = disagreement(geometry, fused)
+        bones = bones.stamped([name], findings=findings)
     result.segmentation, result.resolved = bones, prediction.image
     return result, joints
 
@@ -148,6 +172,7 @@ def _apply_findings(result: Result, side: str) -> None:
         shoulder.flags.insert(1, SHIPPED_ERRORS())
     if sensitivity := scapula.provenance.findings.get(_SENSITIVITY):
         judge_prediction(shoulder, sensitivity)
+    judge_disagreement(shoulder, scapula.provenance.findings.get(_DISAGREEMENT, {}))
 
 
 def _on_resolved_grid(mask: Segmentation, scan: Scan, options: Options) -> Segmentation:

@@ -39,9 +39,23 @@ def align(bone: Bone, frame: Frame, reference: Bone, reference_frame: Frame) -> 
     matrix = np.eye(4)
     matrix[:3, :3] = reference_frame.axes.T @ frame.axes
     matrix[:3, 3] = reference_frame.origin - matrix[:3, :3] @ frame.origin
-    moving, other = bone.sample(1500), reference.sample(30_000)
+    return _iterated(bone.sample(1500), reference.sample(30_000), matrix, np.geomspace(6, 1, 30))
+
+
+def align_nearby(bone: Bone, reference: Bone) -> np.ndarray:
+    """As `align`, for a patient who has only shifted. Either scan may show parts that the other does not."""
+    moving, other = bone.sample(2500), reference.sample(15_000)
+    if len(reference.cut):
+        gaps, to_cut = (KDTree(points).query(moving.points)[0] for points in (other.points, reference.cut))
+        shown = to_cut > gaps + _EDGE_MM
+        moving = moving.part(shown) if shown.any() else moving
+    return _iterated(moving, other, np.eye(4), np.geomspace(4, 0.7, 12))
+
+
+def _iterated(moving: Bone, other: Bone, matrix: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Each of `scales` is one step, and the gap in millimetres beyond which it trusts a pair of points less."""
     tree = KDTree(np.hstack([other.points, _NORMAL_MM * other.normals]))
-    for scale in np.geomspace(6, 1, 30):
+    for scale in scales:
         points = apply_affine(moving.points, matrix)
         gaps, nearest = tree.query(np.hstack([points, _NORMAL_MM * moving.normals @ matrix[:3, :3].T]))
         normals, centre = other.normals[nearest], points.mean(axis=0)

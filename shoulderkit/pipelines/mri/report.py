@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from shoulderkit.imaging.volume import Volume
+from shoulderkit.pipelines.mri.exam import series_showing
 from shoulderkit.report import views
 from shoulderkit.report.figure import Figure
 from shoulderkit.report.slices import window_of
@@ -17,8 +18,9 @@ class Figures(views.Figures):
 
     def slices(self, side: str) -> list[Figure]:
         """The planes as they were scanned and, beneath, as the network made them."""
-        assert self.result.scan
-        volumes = {"Original": self.result.scan.volume, "Synthetic": self.result.resolved}
+        assert self.result.scan and self.result.segmentation
+        series = series_showing(self.result.scan, self.result.segmentation, side)[0]
+        volumes = {"Original": series.volume, "Synthetic": self.result.resolved}
         return [
             replace(
                 figure, caption=f"{kind}: {figure.caption.lower()}", stamp="" if kind == "Original" else "SYNTHETIC"

@@ -4,7 +4,8 @@ Bone loss is withheld if it differs by over 5 points between the network's 25% a
 than the humerus's marrow, so metal can be missed where fat suppression leaves that black.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,16 +21,19 @@ from shoulderkit.imaging.meshing import mask_surface
 from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.imaging.volume import Volume
-from shoulderkit.pipelines.mri.definitions import BONE_LOSS, DEFECT, INDISTINCT, METAL, NOISY, VOID
-from shoulderkit.pipelines.mri.grids import slice_axis
-from shoulderkit.result import Shoulder
+from shoulderkit.pipelines.mri.definitions import BETWEEN_SERIES, BONE_LOSS, DEFECT, INDISTINCT, METAL, NOISY, VOID
+from shoulderkit.pipelines.mri.fusion import Fused
+from shoulderkit.pipelines.mri.grids import depth_in, slice_axis
+from shoulderkit.result import Measurement, Shoulder
 from shoulderkit.runtime.inference import CERTAIN
 from shoulderkit.runtime.limits import Limits
 
-_UNCHECKED = "the rim is indistinct; correct the outline, or check and confirm it"
+_CHECK = "correct the outline, or check and confirm it"
+_UNCHECKED = f"the rim is indistinct; {_CHECK}"
 
 _AROUND_MM = 38.0
 _CONTOURS = (0.25, 0.75)  # of the network's probability
+_WIDTH_RANGE_MM, _LOSS_RANGE = 5.0, 6.0  # between series
 _INTACT = 2.0  # % of bone loss
 _BLACK_TISSUE, _BLACK_MARROW = 0.15, 0.5
 _SMALL_VOID_MM, _LARGE_VOID_MM = 2.2, 4.2  # radii
@@ -104,15 +108,43 @@ def threshold_sensitivity(geometry: Geometry, probability: Volume, limits: Limit
 
     Each is a multiple of its limit, so that a saved prediction is judged by the model that drew it.
     """
-    frame, numbers = geometry.glenoid().frame, []
-    part = probability[probability.grid.box_around(frame.origin[None], _AROUND_MM)]
-    for level in _CONTOURS:
-        if not (mask := part.array > level * CERTAIN).any():
-            return [np.inf, np.inf]
-        try:
-            glenoid = find_glenoid(Bone.of(mask_surface(Volume(mask, part.affine)), dense=True), frame, geometry.manual)
-        except Unmeasurable:
-            return [np.inf, np.inf]
-        numbers.append([np.ptp(glenoid.frame.local(glenoid.rim)[:, 0]), bone_loss(glenoid, geometry.fit.frame).area])
+    numbers = [_rim_numbers(geometry, probability, level) for level in _CONTOURS]
     allowed = np.maximum([limits["width_sensitivity_mm"], limits["bone_loss_sensitivity_percent"]], 1e-9)
-    return (np.ptp(numbers, axis=0).round(3) / allowed).tolist()
+    return np.nan_to_num(np.ptp(numbers, axis=0).round(3) / allowed, nan=np.inf, posinf=np.inf).tolist()
+
+
+def disagreement(geometry: Geometry, fused: Fused) -> dict[str, float]:
+    """The measurements of BETWEEN_SERIES. A series that cuts the rim, or shows none, has no say on its numbers."""
+    if not fused.distances:
+        return {}
+    rim = geometry.glenoid().rim
+    whole = [own for own in fused.sightings if depth_in(own.image.grid.transformed(own.motion), rim).min() > 1]
+    with ThreadPoolExecutor() as pool:
+        each = pool.map(lambda own: _rim_numbers(geometry, own.moved("scapula"), 0.5), whole)
+        numbers = [pair for pair in each if np.isfinite(pair).all()]
+    values = [max(fused.distances), *(np.ptp(numbers, axis=0) if len(numbers) > 1 else ())]
+    return {name: round(float(value), 2) for name, value in zip(BETWEEN_SERIES, values, strict=False)}
+
+
+def judge_disagreement(shoulder: Shoulder, found: Mapping[str, float]) -> None:
+    """Show how far the series differ, and withhold what they differ too much about."""
+    if "glenoid_width" not in shoulder.measurements:
+        return
+    shoulder.measurements |= {name: Measurement(value, BETWEEN_SERIES[name].unit) for name, value in found.items()}
+    if (width := found.get("glenoid_width_range", 0)) > _WIDTH_RANGE_MM:
+        shoulder.withhold(["glenoid_width", *BONE_LOSS], f"the series differ by {width:.1f} mm in width; {_CHECK}")
+    if (loss := found.get("glenoid_bone_loss_range", 0)) > _LOSS_RANGE:
+        shoulder.withhold(BONE_LOSS, f"the series differ by {loss:.0f} points; {_CHECK}")
+
+
+def _rim_numbers(geometry: Geometry, probability: Volume, level: float) -> list[float]:
+    """The width and the bone loss of one contour; NaN if it has no glenoid."""
+    frame = geometry.glenoid().frame
+    part = probability[probability.grid.box_around(frame.origin[None], _AROUND_MM)]
+    if not (mask := part.array > level * CERTAIN).any():
+        return [np.nan, np.nan]
+    try:
+        glenoid = find_glenoid(Bone.of(mask_surface(Volume(mask, part.affine)), dense=True), frame, geometry.manual)
+    except Unmeasurable:
+        return [np.nan, np.nan]
+    return [np.ptp(glenoid.frame.local(glenoid.rim)[:, 0]), bone_loss(glenoid, geometry.fit.frame).area]

@@ -200,8 +200,8 @@ def follow_scan(volume: Node) -> None:
     """Take our nodes along to a transform that the scan was put under. One that was hardened into it moved nothing."""
     made_on = nodes.get_data(segmentation_of(volume), "Grid")
     if made_on and np.allclose(made_on, volumes.ijk_to_ras(volume), atol=1e-3) and not nodes.is_warped(volume):
-        for role, node in nodes.by_role(volume).items():
-            if role == volumes.RESOLVED or not node.IsA("vtkMRMLVolumeNode"):
+        for node in nodes.by_role(volume).values():
+            if volumes.is_companion(node) or not node.IsA("vtkMRMLVolumeNode"):
                 nodes.follow(node, volume)
 
 

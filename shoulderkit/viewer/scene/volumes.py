@@ -30,6 +30,7 @@ from shoulderkit.worker.steps import Steps
 KJI = [2, 1, 0, 3]  # our arrays are indexed [k, j, i], and Slicer's matrices take (i, j, k)
 PICTURE_CLASSES = ("vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode")
 RESOLVED = "resolved"  # the role of an MRI's synthetic volume
+OTHER_SERIES = "series "  # how the roles of an MRI exam's other series begin
 STRAIGHTENED, REREAD = "straightened", "reread"  # the roles of a scan's working copies
 
 
@@ -56,7 +57,16 @@ def is_scan(node: Node | None) -> bool:
     if node is None or node.GetClassName() not in PICTURE_CLASSES or node.GetHideFromEditors():
         return False
     image = node.GetImageData()
-    return bool(image and image.GetPointData().GetScalars()) and nodes.role_of(node) != RESOLVED
+    return bool(image and image.GetPointData().GetScalars()) and not is_companion(node)
+
+
+def is_companion(volume: Node) -> bool:
+    """Whether it is measured only as part of another scan."""
+    return (nodes.role_of(volume) or "").startswith((RESOLVED, OTHER_SERIES))
+
+
+def other_series(volume: Node) -> list[Node]:
+    return [node for _, node in sorted(nodes.by_role(volume, OTHER_SERIES).items())]
 
 
 def is_hounsfield(volume: Node) -> bool:
@@ -100,23 +110,38 @@ def describe(volume: Node, path: Path) -> ScanFile:
     to_world = nodes.to_lps(volume) @ RAS_TO_LPS
     facts["gaps"] = tuple(Gap(**gap).transformed(to_world) for gap in facts.get("gaps", ()))
     facts["slabs"] = tuple(Slab(*slab).transformed(to_world) for slab in facts.get("slabs", ()))
-    return ScanFile(path, array_of(volume).dtype, grid_of(volume), facts, nodes.get_data(volume, "PixelSize"))
+    file = ScanFile(path, array_of(volume).dtype, grid_of(volume), facts, nodes.get_data(volume, "PixelSize"))
+    for series in other_series(volume):  # placed by the first's voxels, so that they go wherever it is moved
+        array, affine = array_of(series), file.grid.affine @ nodes.get_data(series, "InFirst")
+        file = file.followed_by(array.dtype, Grid(array.shape, affine), nodes.get_data(series, "Facts", {}))
+    return file
 
 
 def write_voxels(volume: Node, path: Path) -> Steps[None]:
     with path.open("wb") as file:
-        for plane in array_of(volume):
+        for plane in itertools.chain(*map(array_of, [volume, *other_series(volume)])):
             file.write(plane)
             yield None
 
 
 def add_volume(scene: Any, scan: ScanFile, name: str) -> Steps[Node]:
-    return add_image(scene, scan, (yield from read_image(scan)), name)
+    images = []
+    for series in (scan, *scan.other_series):
+        images.append((yield from read_image(series)))
+    volume = add_image(scene, scan, images[0], name)
+    for number, (series, image) in enumerate(zip(scan.other_series, images[1:], strict=True), start=1):
+        title = f"{name}: series {series.facts['series_number'] or number}"
+        node = nodes.obtain(volume, f"{OTHER_SERIES}{number}", "vtkMRMLScalarVolumeNode", title)
+        add_facts(node, series.facts)
+        nodes.set_data(node, "InFirst", (np.linalg.inv(scan.grid.affine) @ series.grid.affine).tolist())
+        _fill(node, image, RAS_TO_LPS @ series.grid.affine[:, KJI], is_ct=False)
+    return volume
 
 
 def read_image(scan: ScanFile) -> Steps[vtkImageData]:
     image = _blank(scan.grid.shape, get_vtk_array_type(scan.dtype))
     with scan.path.open("rb") as file:
+        file.seek(scan.offset)
         for plane in voxels(image):
             file.readinto(plane)
             yield None

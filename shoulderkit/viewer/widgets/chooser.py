@@ -14,7 +14,7 @@ from shoulderkit.worker.steps import WAITING, Steps
 
 _HINTS = {
     "CT": "Choose thin slices that cover the whole scapula. Greyed series cannot be used here.",
-    "MR": "Choose a series through the whole glenoid, axial if there is one. Greyed series cannot be used here.",
+    "MR": "Choose all series, or one through the whole glenoid. Greyed series cannot be used here.",
     RADIOGRAPH: "Choose the true AP (Grashey) view, or else an AP view.",
 }
 

@@ -21,8 +21,8 @@ from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.pipelines import TASKS
 from shoulderkit.pipelines.mask_evaluation import Evaluation, score_masks
 from shoulderkit.pipelines.mri.definitions import MEASUREMENTS
+from shoulderkit.pipelines.mri.grids import resolved_grid
 from shoulderkit.pipelines.mri.measure import measure_mri, mri_scan
-from shoulderkit.pipelines.mri.predict import resolved_grid
 from shoulderkit.pipelines.mri.registration import distances_between
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.prediction import Prediction

@@ -11,8 +11,7 @@ from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.volume import Grid, Volume, to_right
 from shoulderkit.pipelines.mri.checks import require_mri
 from shoulderkit.pipelines.mri.encoding import local_level
-from shoulderkit.pipelines.mri.grids import as_right, slice_axis
-from shoulderkit.pipelines.mri.predict import SPACING, interpolated
+from shoulderkit.pipelines.mri.grids import SPACING, as_right, interpolated, slice_axis
 from shoulderkit.pipelines.mri.training.sources import Pair
 from shoulderkit.structures import SIDES
 from shoulderkit.training.subjects import shoulders
