@@ -100,6 +100,7 @@ def test_short_of_gpu_memory_tiles_shrink_and_then_the_cpu_takes_over(job, monke
                 raise MemoryError
             return engine_for(network, "cpu")(features)
 
+        cramped.rest = lambda: None
         return engine_for(network, "cpu") if device == "cpu" else cramped
 
     monkeypatch.setattr(inference, "engine_for", engines)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 from shoulderkit.report.camera import Camera
 from shoulderkit.report.figure import Figure, Mark
@@ -16,16 +15,20 @@ _DETAIL_MM, _PIXELS = 0.9, 420
 
 
 def construction_figures(result: Result, constructions: Iterable[Construction]) -> list[Figure]:
-    bone = cache(lambda name: Body.painted(result.surfaces[name], BONE, _DETAIL_MM))
+    wanted, bones = list(constructions), dict[str, Body]()
+
+    def is_section(shown: Construction) -> bool:
+        return shown.section and result.scan is not None and result.segmentation is not None
 
     def figure(shown: Construction) -> Figure:
         camera = Camera.looking(shown.along, shown.up, shown.centre, shown.width, _PIXELS)
-        if shown.section and result.scan is not None and result.segmentation is not None:
+        if is_section(shown):
+            assert result.scan and result.segmentation
             masks = [(result.segmentation.volume(name), colour_of(name)) for name in shown.bones]
             image = draw_slice(camera, result.scan.volume, masks)
         else:
             opaque = [_body(patch) for patch in shown.patches if patch.opacity == 1]
-            image = draw_surfaces(camera, [*map(bone, shown.bones), *opaque])
+            image = draw_surfaces(camera, [*(bones[name] for name in shown.bones), *opaque])
             for patch in (patch for patch in shown.patches if patch.opacity < 1):
                 veil = draw_surfaces(camera, [_body(patch)])
                 covered = (veil != BACKGROUND).any(axis=2)
@@ -34,7 +37,10 @@ def construction_figures(result: Result, constructions: Iterable[Construction]) 
         return Figure(image, camera, shown.title, marks, oriented=result.scan is not None)
 
     with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(figure, constructions))
+        names = list({name for shown in wanted if not is_section(shown) for name in shown.bones})
+        bodies = pool.map(lambda name: Body.painted(result.surfaces[name], BONE, _DETAIL_MM), names)
+        bones.update(zip(names, bodies, strict=True))
+        return list(pool.map(figure, wanted))
 
 
 def _body(patch: Patch) -> Body:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -17,12 +17,18 @@ from shoulderkit.runtime.models import Network
 from shoulderkit.runtime.nvidia import GpuUnusable
 from shoulderkit.runtime.tiles import plan_tiles, upscale_box
 
-Engine = Callable[[np.ndarray], np.ndarray]
 CERTAIN = 255  # probabilities are kept as bytes
 _BYTES_PER_FEATURE = 40  # at the peak, for each voxel and channel of the first level
 _BUDGET_BYTES = 600e6  # the same on every device with room, so that all give the same tiles
 _SMALLEST_TILE = 40**3
 _WORTH_A_GPU = 64  # voxels along a crop; on a smaller one, the CPU is done long before torch has loaded
+
+
+class Engine(Protocol):
+    def __call__(self, features: np.ndarray) -> np.ndarray: ...
+
+    def rest(self) -> None:
+        """After a whole volume: hand back what memory it can."""
 
 
 @lru_cache(maxsize=8)
@@ -102,8 +108,7 @@ class Predictor:
                 with suppress(MemoryError):
                     engine = engine_for(network, device.name)
                     output = self._run(engine, design, values, wanted, hints, limit, progress)
-                    if hasattr(engine, "rest"):
-                        engine.rest()
+                    engine.rest()
                     return output
             raise MemoryError("the computer is out of memory")
 

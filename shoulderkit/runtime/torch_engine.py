@@ -62,6 +62,9 @@ class TorchEngine:
         torch.cuda.empty_cache()
         raise MemoryError(f"{self._device} is out of memory")
 
+    def rest(self) -> None:
+        """Torch's cache stays, since the next network would only take it again."""
+
     def _run(self, batch: torch.Tensor) -> np.ndarray:
         if self._device.type == "cuda":
             torch.cuda.set_device(self._device)  # or what names no device would open a context on the first

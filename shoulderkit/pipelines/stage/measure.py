@@ -114,7 +114,8 @@ def _measure(
 def _find_humeral_parts(geometry: Geometry) -> None:
     """The glenoid's numbers come first, and these wait for none of them."""
     arm = geometry.arm()
-    for part in (arm.neck, arm.spongy_head, arm.spongy_metaphysis, arm.cortex, arm.hill_sachs):
+    lesion = () if geometry.is_worn() else (arm.hill_sachs,)
+    for part in (arm.neck, arm.spongy_head, arm.spongy_metaphysis, arm.cortex, *lesion):
         with suppress(Unmeasurable):
             part()
 

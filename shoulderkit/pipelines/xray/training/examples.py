@@ -10,6 +10,7 @@ from scipy import ndimage
 from torch import Tensor, nn
 from torch.nn import functional
 
+from shoulderkit.anatomy.vectors import lengths
 from shoulderkit.networks.radiograph_design import (
     CELL,
     CONDITIONS,
@@ -244,7 +245,7 @@ class Examples:
 
 
 def _head_radius(points: np.ndarray, usual: float) -> float:
-    radius = float(np.linalg.norm(points[POINTS.index("humeral_head_top")] - points[_CENTRE]))
+    radius = float(lengths(points[POINTS.index("humeral_head_top")] - points[_CENTRE]))
     return radius if np.isfinite(radius) else usual
 
 
