@@ -64,7 +64,7 @@ def test_the_demo_is_read_as_it_was_made(plain):
     assert list(plain.shoulders) == ["unknown"]
     assert list(plain.segmentation.segments) == ["humerus", "glenoid", "acromion"]
     assert not shoulder_of(plain).flags
-    assert tuple(shoulder_of(plain).grades) == ANGLES
+    assert tuple(shoulder_of(plain).grades) == ("critical_shoulder_angle", "acromion_index")
 
 
 def _turned_by_exif(path):
@@ -369,3 +369,10 @@ def test_real_radiographs(data):
     for file in [*data.glob("xray/*/not_shoulder/*"), data / "xray/test/other_views/commons_axillary.jpg"]:
         with pytest.raises(RefusedInput):
             xray_scan(read_radiograph(file))
+
+
+def test_the_lateral_acromial_angle_has_a_band_only_from_a_persons_undersurface(plain):
+    placed = {name: shoulder_of(plain).landmarks[name] for name in ("undersurface_medial", "undersurface_lateral")}
+    assert tuple(shoulder_of(xray_scan(plain.scan, landmarks=placed)).grades) == ANGLES
+    assert tuple(shoulder_of(xray_scan(plain.scan, plain.segmentation.confirmed(plain.scan))).grades) == ANGLES
+    assert "lateral_acromial_angle" not in shoulder_of(xray_scan(plain.scan, plain.segmentation)).grades

@@ -16,12 +16,13 @@ from shoulderkit.pipelines.xray.definitions import (
     STRETCHED,
     UNCERTAIN_LANDMARKS,
     UNCERTAIN_UNDERSURFACE,
+    UNDERSURFACE,
 )
 from shoulderkit.pipelines.xray.mask_landmarks import structure_of
 from shoulderkit.pipelines.xray.predict import JointPrediction
 from shoulderkit.runtime.limits import Limits
 
-_ANGLE, _UNDERSURFACE = REQUIRED_LANDMARKS["critical_shoulder_angle"], REQUIRED_LANDMARKS["lateral_acromial_angle"][2:]
+_ANGLE = REQUIRED_LANDMARKS["critical_shoulder_angle"]
 
 # Lengths are in pixels of the standard crop, about 0.8 mm, and grey values in shares of its contrast.
 _BRIGHT, _OPAQUE = 0.55, 0.8  # above the surroundings
@@ -73,10 +74,10 @@ def check_landmarks(prediction: JointPrediction, crop: np.ndarray, limits: Limit
     if uncertain or max(spread[name] for name in _ANGLE) > doubtful:
         checks.flag_landmarks(_ANGLE, UNCERTAIN_LANDMARKS())
     if (
-        max(spread[name] for name in _UNDERSURFACE) > doubtful
-        or _augmentation_sd(augmented, _UNDERSURFACE) > limits["roof_sd_deg"]
+        max(spread[name] for name in UNDERSURFACE) > doubtful
+        or _augmentation_sd(augmented, UNDERSURFACE) > limits["roof_sd_deg"]
     ):
-        checks.flag_landmarks(_UNDERSURFACE, UNCERTAIN_UNDERSURFACE())
+        checks.flag_landmarks(UNDERSURFACE, UNCERTAIN_UNDERSURFACE())
     if "humerus_lateral" not in checks.absent and _is_stretched(prediction, points, limits):
         checks.flag_landmarks(_ANGLE, STRETCHED())
     return checks

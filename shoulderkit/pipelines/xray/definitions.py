@@ -20,7 +20,7 @@ GLENOID_MM = (24.0, 60.0)  # heights that a true pixel size can give
 PLAUSIBLE = {"critical_shoulder_angle": (15, 55), "lateral_acromial_angle": (50, 115), "acromion_index": (0.3, 1.1)}
 
 _GLENOID = ("glenoid_superior", "glenoid_inferior")
-_UNDERSURFACE = ("undersurface_medial", "undersurface_lateral")
+UNDERSURFACE = ("undersurface_medial", "undersurface_lateral")
 MEASUREMENTS = {
     "critical_shoulder_angle": Definition(
         "Critical shoulder angle",
@@ -33,9 +33,9 @@ MEASUREMENTS = {
     "lateral_acromial_angle": Definition(
         "Lateral acromial angle",
         "deg",
-        "from the glenoid's line to the acromion's undersurface (Banas 1995); the network's is typically 5° off",
+        "from the glenoid's line to the acromion's undersurface (Banas 1995); the network's is typically 4° off",
         band_limits=(LOW_ACROMIAL_ANGLE,),
-        rests_on=(*_GLENOID, *_UNDERSURFACE),
+        rests_on=(*_GLENOID, *UNDERSURFACE),
         detail="A downward slope lowers it. The undersurface is the lower edge of the dense line where the beam "
         "runs along the acromion; the back of the acromion often hangs below it, and is left out of the "
         "mask.",
@@ -55,14 +55,14 @@ MEASUREMENTS = {
         "8.8 ± 1.3 mm standing (Yoshida 2020)",
         (LOW_DISTANCE,),
         normal_range=(6.2, 11.4),
-        rests_on=(*_GLENOID, *_UNDERSURFACE, "humeral_head_top"),
+        rests_on=(*_GLENOID, *UNDERSURFACE, "humeral_head_top"),
         detail="It needs the pixel size.",
     ),
     "acromiohumeral_ratio": Definition(
         "Acromiohumeral ratio",
         "",
         "that distance over the head's diameter, which needs no pixel size",
-        rests_on=(*_GLENOID, *_UNDERSURFACE, "humeral_head_top", "humeral_head_center"),
+        rests_on=(*_GLENOID, *UNDERSURFACE, "humeral_head_top", "humeral_head_center"),
         detail="The diameter is twice the way from the head's centre to its top.",
     ),
     "selcuk_lateral_angle": Definition(
@@ -77,7 +77,8 @@ REQUIRED_LANDMARKS = {name: definition.rests_on for name, definition in MEASUREM
 
 BANDS = {
     "critical_shoulder_angle": "Low: under {:g}°. High: {:g}° or more (Selçuk 2024).".format(*CRITICAL_ANGLE),
-    "lateral_acromial_angle": f"Low: {LOW_ACROMIAL_ANGLE:g}° or less (Banas 1995).",
+    "lateral_acromial_angle": f"Low: {LOW_ACROMIAL_ANGLE:g}° or less (Banas 1995). Given only once you have placed "
+    "both points of the undersurface, or drawn the acromion.",
     "acromion_index": "Low: under {:.2f}. High: over {:.2f}. Our limits, from published means.".format(*ACROMION_INDEX),
     "acromiohumeral_distance": f"Low: under {LOW_DISTANCE:g} mm.",
 }
@@ -142,7 +143,7 @@ UNCERTAIN_LANDMARKS = FlagType(
 UNCERTAIN_UNDERSURFACE = FlagType(
     "undersurface_uncertain",
     "the acromion's undersurface is uncertain: check its two points",
-    _needing(*_UNDERSURFACE),
+    _needing(*UNDERSURFACE),
 )
 STRETCHED = FlagType("stretched", "the head is not round: if the picture was stretched, its angles are wrong")
 MARKS = {  # by the landmark that the mark lies at
@@ -155,7 +156,7 @@ MARKS = {  # by the landmark that the mark lies at
     for code, part, names in (
         ("glenoid", "glenoid's margin", _GLENOID),
         ("acromial_edge", "acromial edge", ("acromion_lateral",)),
-        ("undersurface", "acromion's undersurface", _UNDERSURFACE),
+        ("undersurface", "acromion's undersurface", UNDERSURFACE),
     )
     for name in names
 }

@@ -19,6 +19,7 @@ from shoulderkit.pipelines.xray.definitions import (
     REQUIRED_LANDMARKS,
     ROTATED,
     SIDE_CONFLICT,
+    UNDERSURFACE,
     VIEW_CHECK_FAILED,
     VIEW_UNKNOWN,
 )
@@ -78,6 +79,8 @@ def _make_result(scan: Scan, evidence: Evidence, options: Options, manual: Point
     shoulder = measure(points, pixel_size(scan), calibration, evidence.absent, true_ap=view_known and not rotated)
     if shoulder.measurements and not view_known and not rotated:
         shoulder.flags.insert(0, VIEW_UNKNOWN())
+    if not _is_undersurface_checked(evidence, manual):
+        shoulder.grades.pop("lateral_acromial_angle", None)
     shoulder.manual = list(manual)
     landmark_flags = (
         flag for name in evidence.points if name not in manual for flag in evidence.landmark_flags.get(name, ())
@@ -99,6 +102,13 @@ def _make_result(scan: Scan, evidence: Evidence, options: Options, manual: Point
     result = Result("xray", {key: shoulder}, evidence.models, options.case, evidence.notes, scan, evidence.segmentation)
     result.constructions[key] = construct(scan, shoulder)
     return result
+
+
+def _is_undersurface_checked(evidence: Evidence, manual: Points) -> bool:
+    """A network's own line is too inexact for the lateral acromial angle's band."""
+    segments = evidence.segmentation.segments if evidence.segmentation else {}
+    drawn = any(name.startswith("acromion") and own.origin != "predicted" for name, own in segments.items())
+    return drawn or manual.keys() >= set(UNDERSURFACE)
 
 
 def _is_view_known(evidence: Evidence, points: Points) -> bool:
