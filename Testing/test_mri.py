@@ -118,7 +118,7 @@ def test_what_is_no_shoulder_mri_is_refused_with_its_cause(scan):
     noise = np.random.default_rng(0).rayleigh(50, volume.array.shape).astype(np.float32)
     for given, cause in (
         (read_scan(DEMO_CT, "MR").volume, "is a CT"),
-        (volume[::2, :, :], "localiser"),
+        (volume[::3, :, :], "localiser"),
         (volume[10:16, :, :], "covers only"),
         (Volume(volume.array // 60, volume.affine), "as a mask does"),
         (Volume(noise, volume.affine), "No shoulder joint"),
@@ -129,7 +129,7 @@ def test_what_is_no_shoulder_mri_is_refused_with_its_cause(scan):
 
 def test_a_ct_without_its_hounsfield_units_is_refused():
     ct = read_scan(DEMO_CT).volume
-    with pytest.raises(RefusedInput, match="as in a CT"):
+    with pytest.raises(RefusedInput, match="no MRI"):
         mri_scan(Scan(Volume(np.interp(ct.array, [-160, 240], [0, 255]).astype(np.uint8), ct.affine)))
 
 

@@ -32,7 +32,7 @@ METHODS = {
     "ArthroNet+": "pipelines/stage/predict",
     "Muscles": "pipelines/muscles/{fat,lateral_fit,given,radiomics,reference} pipelines/deltoid/parts",
     "Plans": "pipelines/plan/{glenoid_search,humeral,arm,motion}",
-    "MRI": "pipelines/mri/{predict,checks,rim,registration}",
+    "MRI": "pipelines/mri/{locate,resolve,fusion,checks,rim,registration}",
     "Radiographs": "pipelines/xray/{mask_landmarks,redaction,yolo}",
     "Reader study": "studies/study/scores stats/intervals",
     "Expert review": "studies/review/{cropping,differences,scores} stats/non_inferiority",

@@ -27,7 +27,9 @@ def add_commands(commands: Commands) -> None:
             parser.add_argument(name, type=option.type, metavar=option.metavar, help=option.help)
         parser.add_argument("--checked", action="store_true", help="you have checked the mask's outlines on this scan")
         add_output(parser)
-        parser.add_argument("--series", type=int, metavar="N", help="DICOM series number; default: the best one")
+        parser.add_argument(
+            "--series", type=int, metavar="N", help="DICOM series number; default: the best, or all of an MRI"
+        )
         parser.add_argument("--case", metavar="NAME", help="a name to show in the result and the report")
         _add_result_options(parser)
 

@@ -37,6 +37,8 @@ def mri(
 ) -> Result:
     """Outline and measure the scapula in an MRI, or measure `mask`. With `out`, write the result to that folder.
 
+    Every usable series of a study is fused, unless `series` names one.
+
     `ct` is a CT of the same shoulder to compare with. `ct_mask` holds its bones, and can stand in for it.
     """
     options = Options(side, device, Path(model) if model else None, case)

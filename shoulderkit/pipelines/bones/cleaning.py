@@ -1,7 +1,4 @@
-"""What anatomy says of the fine network's answer: a bone has no cavities, no pinholes and no stray islands.
-
-Pools of contrast that only the fine network took for bone are dropped too.
-"""
+"""What anatomy says of the fine network's answer: a bone has no cavities, no pinholes and no stray islands."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -17,7 +14,6 @@ from shoulderkit.runtime.limits import Limits
 HALF = CERTAIN / 2
 _FRAGMENT_ML = 0.25  # smaller islands are noise
 _DEEP_MM = 1.5
-_CONTRAST_HU, _POOL_ML, _POOL_MM = 250, 1.5, 9.0  # simulated arthritis makes up to 0.6 ml
 
 
 def fill_marrow(probabilities: np.ndarray, hints: np.ndarray, fold: int, spacing: float, limits: Limits) -> None:
@@ -29,19 +25,6 @@ def fill_marrow(probabilities: np.ndarray, hints: np.ndarray, fold: int, spacing
         for where in _unfolded(deep, fold):
             claimed = probabilities[:, *where].sum(axis=0, dtype=np.int16)
             probability[where] += np.maximum(CERTAIN - claimed, 0).astype(np.uint8)
-
-
-def drain_contrast(
-    probabilities: np.ndarray, hints: np.ndarray, hounsfield: np.ndarray, fold: int, spacing: float
-) -> None:
-    """The fine network sees too little to tell a pool of contrast from a spur, so there the coarse one decides."""
-    sparse, unmarked = (slice(None, None, fold),) * 3, hints.sum(axis=0) < 0.5
-    pool = unmarked & (hounsfield[sparse] > _CONTRAST_HU) & (probabilities[:, *sparse].max(axis=0) > HALF)
-    for axis in range(3):  # a thin layer is where the two networks differ about any bone
-        pool &= np.roll(pool, 1, axis)
-    if np.count_nonzero(pool) * spacing**3 / 1000 > _POOL_ML:
-        for where in _unfolded(np.nonzero(dilate(pool, round(_POOL_MM / spacing)) & unmarked), fold):
-            probabilities[:, *where] *= hounsfield[where] < _CONTRAST_HU
 
 
 def _unfolded(indices: Sequence[np.ndarray], fold: int) -> Iterator[Any]:
@@ -61,7 +44,11 @@ def without_pinholes(probability: Volume, other_bones: np.ndarray, limits: Limit
 
 
 def cleaned(probability: Volume, hint: Volume, limits: Limits) -> Volume:
-    """Keep the islands that both networks are sure of, and fill cavities: cysts and fatty marrow are bone."""
+    return without_cavities(without_islands(probability, hint, limits))
+
+
+def without_islands(probability: Volume, hint: Volume, limits: Limits) -> Volume:
+    """Keep the largest piece, and those that both networks are sure of."""
     values, grid = probability.array.copy(), probability.grid
     labels, count = ndimage.label(inside := values > HALF, np.ones((3, 3, 3)))
     where = np.unravel_index(np.flatnonzero(inside), inside.shape)
@@ -74,8 +61,13 @@ def cleaned(probability: Volume, hint: Volume, limits: Limits) -> Volume:
     dropped = unsure | (sizes * grid.voxel_ml < _FRAGMENT_ML)
     dropped[sizes.argmax()] = False
     values[tuple(axis[dropped[numbers]] for axis in where)] = 0
-    near = dilate(values > HALF, 2)
-    values *= near  # what was never sure enough must not gather into specks on thick slices
+    return Volume(values, probability.affine)
+
+
+def without_cavities(probability: Volume) -> Volume:
+    """Cysts and fatty marrow are bone."""
+    near = dilate(probability.array > HALF, 2)
+    values = probability.array * near  # what was never sure enough must not gather into specks on thick slices
     values[dilate(_enclosed(near), 2) & (values <= HALF)] = CERTAIN  # cavities with a narrow mouth
     values[_enclosed(values > HALF)] = CERTAIN
     return Volume(values, probability.affine)

@@ -14,7 +14,7 @@ from shoulderkit.imaging.morphology import dilate
 from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.segmentation import Segment
 from shoulderkit.imaging.volume import MIRROR, Grid, Volume, bounding_box
-from shoulderkit.pipelines.bones.cleaning import HALF, cleaned, drain_contrast, fill_marrow, without_pinholes
+from shoulderkit.pipelines.bones.cleaning import HALF, cleaned, fill_marrow, without_pinholes
 from shoulderkit.pipelines.bones.damage import Damage, find_damage
 from shoulderkit.pipelines.bones.locate import Candidate
 from shoulderkit.pipelines.bones.sampling import sample_bone
@@ -59,8 +59,6 @@ def refine(scan: Volume, shoulder: Candidate, network: Network, predict: Predict
     hounsfield = resample(scan, grid, outside=-1000)
     probabilities = predict(network, hounsfield, wanted, hints, progress)
     classes = dict(zip(architecture.classes, probabilities, strict=True))
-    if "contrast" not in classes:
-        drain_contrast(probabilities, hints, hounsfield, architecture.fold, small.spacing[0])
     fill_marrow(probabilities, hints, architecture.fold, small.spacing[0], limits)
     least_broken = limits["broken_surface_ml"] if scan.grid.spacing.max() <= _COARSEST_FOR_CRACKS_MM else np.inf
     damage = find_damage(shoulder.side, classes, Volume(hounsfield, grid.affine), hints, least_broken)

@@ -1,6 +1,6 @@
 """Refusing scans that are no shoulder MRI, and outlines that are no scapula.
 
-- A CT is told by its header or by Hounsfield units. The locator has learnt to find nothing in any other.
+- A CT is told by its header, by Hounsfield units, by the locator, or by a scapula brighter than all around it.
 - A scan is refused with slices over 7.2 mm apart, pixels over 1.6 mm, under 40 mm along an axis, or over 45 litres.
 - The locator must be sure of a scapula and a head that meet, and the outline must fit a mean scapula that neither faces
   backwards nor hangs upside down.
@@ -18,12 +18,12 @@ from shoulderkit.imaging.limits import MRI_LITRES, MRI_PIXEL_MM, MRI_SLAB_MM, MR
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.volume import Grid, Volume
 from shoulderkit.pipelines.bones.plausibility import NoShoulder
+from shoulderkit.pipelines.mri.surroundings import Surroundings
 
 NO_SHOULDER = (
     "No shoulder joint was recognised: none is in view, the scan is no MRI, or its header gives its orientation or "
     "voxel size wrongly."
 )
-_MISFIT_MM = 5.5  # true scapulae of training anatomy, cut to a coil's field of view, reach 4.9
 _HEAD_MM = (15.0, 33.0)
 
 
@@ -61,13 +61,21 @@ def require_room(grid: Grid) -> None:
         raise RefusedInput(f"The MRI covers more than {MRI_LITRES:g} litres; crop it to the shoulders.")
 
 
+def require_dark_bone(around: Surroundings) -> None:
+    """The locator misses some CTs whose units are hidden. Marrow can be bright in an MRI, but most so in the head."""
+    values = around.image.array
+    if around.scapula.any() and around.humerus.any():
+        rivals = np.percentile(values[around.soft], 90), np.median(values[around.humerus])
+        if (scapula := np.median(values[around.scapula])) > rivals[0] and scapula >= rivals[1]:
+            raise RefusedInput("The scan is no MRI: its scapula is brighter than all around it, as in a CT.")
+
+
 def require_shoulder(geometry: Geometry) -> None:
     """Of predicted bones. The side must follow from three things: the locator, the shape, and where the head lies."""
     fit = geometry.fit
     anterior, superior, lateral = fit.frame.axes
-    if fit.misfit > min(_MISFIT_MM, fit.mirror_misfit):
-        raise NoShoulder(f"What was found in this MRI is not shaped like a scapula. {NO_SHOULDER}")
-    if anterior[1] > 0 or superior[2] < 0 or (lateral[0] < 0) != (fit.side == "right"):
+    is_askew = anterior[1] > 0 or superior[2] < 0 or (lateral[0] < 0) != (fit.side == "right")
+    if is_askew or fit.misfit > fit.mirror_misfit:
         raise NoShoulder(NO_SHOULDER)
     try:
         radius = geometry.seated_head().sphere.radius

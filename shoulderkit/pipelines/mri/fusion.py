@@ -25,7 +25,7 @@ from shoulderkit.pipelines.bones.cleaning import HALF, cleaned, without_pinholes
 from shoulderkit.pipelines.bones.locate import Candidate
 from shoulderkit.pipelines.bones.refine import Outline, least_sure_places
 from shoulderkit.pipelines.mri.grids import depth_in
-from shoulderkit.pipelines.mri.registration import align_nearby, distances_between
+from shoulderkit.pipelines.mri.registration import Distances, align_nearby, distances_between
 from shoulderkit.runtime.inference import CERTAIN
 from shoulderkit.runtime.limits import Limits
 from shoulderkit.structures import BONES
@@ -35,7 +35,7 @@ _THIN = 0.3  # of a 5 mm cube is filled by a blade
 _TAPER_MM, _LEAST_WEIGHT = 6.0, 0.03
 _MOTION_VOXELS = 8
 _SPECK = 0.02  # of the largest piece's area
-_UNLIKE_MM = 2.5  # the mean distance beyond which two outlines are not of one bone
+_UNLIKE_MM = 2.0  # between two outlines of one bone; a median, as either may have lost part of the thin blade
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ def fuse(sightings: Sequence[Sighting], grid: Grid, limits: Limits) -> Fused:
         outline, distances = _outline(placed, grid, limits), []
         if len(placed) > 1 and (scapula := outline.bones.get(f"scapula_{placed[0].candidate.side}")):
             fused = _surface_of(scapula, [sighting.image.grid for sighting in placed])
-            distances = list(pool.map(lambda sighting: _distance(sighting, fused), placed))
+            distances = list(pool.map(lambda sighting: _distances(sighting, fused).mean, placed))
     return Fused(outline, placed, distances)
 
 
@@ -83,7 +83,7 @@ def _agreeing(sightings: Sequence[Sighting], pool: ThreadPoolExecutor) -> list[S
     def laid(other: Sighting) -> Sighting | None:
         assert first.scapula and other.scapula
         moved = replace(other, motion=align_nearby(other.scapula, first.scapula))
-        return moved if _distance(moved, first.scapula) < _UNLIKE_MM else None
+        return moved if _distances(moved, first.scapula).median < _UNLIKE_MM else None
 
     alike = [first, *filter(None, pool.map(laid, others))]
     return alike if 2 * len(alike) >= len(sightings) else _agreeing(others, pool)
@@ -97,12 +97,12 @@ def _surface_of(probability: Volume, fields: Sequence[Grid]) -> Bone:
     return Bone.of(surface, is_cut, dense=True, loose=_SPECK)
 
 
-def _distance(sighting: Sighting, reference: Bone) -> float:
+def _distances(sighting: Sighting, reference: Bone) -> Distances:
     assert sighting.scapula
     try:
-        return distances_between(sighting.scapula, sighting.image.grid, reference, sighting.motion).mean
+        return distances_between(sighting.scapula, sighting.image.grid, reference, sighting.motion)
     except Unmeasurable:
-        return np.inf
+        return Distances(np.inf, np.inf, np.inf, np.inf)
 
 
 def _outline(sightings: Sequence[Sighting], grid: Grid, limits: Limits) -> Outline:

@@ -20,12 +20,20 @@ from shoulderkit.progress import Progress, portion
 
 
 class Loader(loading.Loader):
+    def scan_in(self, path: Path) -> Path:
+        try:
+            return super().scan_in(path)
+        except RefusedInput:
+            if len(_scanned_volumes(path)) > 1:
+                return path
+            raise
+
     def read_scan(self, files: loading.CaseFiles, modality: str, progress: Progress) -> Scan:
         if files.path and files.series is None and (disc := disc_of(existing(files.path, "The scan", may_be_zip=True))):
             if listed := list_series(disc, portion(progress, 0, 0.5)):
                 best, choice = choose_series(listed, modality)
                 return self.read_series(self.read_with(best, listed), choice, portion(progress, 0.5, 1))
-            if volumes := loading.files_ending(disc, VOLUME_SUFFIXES):
+            if len(volumes := _scanned_volumes(disc)) > 1:
                 return _read_volumes(volumes, progress)
         return super().read_scan(files, modality, progress)
 
@@ -41,6 +49,10 @@ class Loader(loading.Loader):
     def mask_grid(self, scan: Scan) -> Grid:
         require_mri(scan)
         return resolved_grid(scan)
+
+
+def _scanned_volumes(folder: Path) -> list[Path]:
+    return [file for file in loading.files_ending(folder, VOLUME_SUFFIXES) if not file.name.startswith("synthetic")]
 
 
 def _read_volumes(files: Sequence[Path], progress: Progress) -> Scan:

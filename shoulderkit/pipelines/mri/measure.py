@@ -1,6 +1,7 @@
 """The scapula of a routine MRI in 1 mm voxels, and the glenoid's measurements."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from numpy.typing import ArrayLike
@@ -17,13 +18,12 @@ from shoulderkit.pipelines.bones.measure import measure_bones
 from shoulderkit.pipelines.bones.plausibility import NoShoulder
 from shoulderkit.pipelines.loading import Inputs
 from shoulderkit.pipelines.mri.against_ct import compare_with_ct, measure_ct
-from shoulderkit.pipelines.mri.checks import NO_SHOULDER, require_mri, require_shoulder
+from shoulderkit.pipelines.mri.checks import require_dark_bone, require_mri, require_shoulder
 from shoulderkit.pipelines.mri.definitions import BONE_LOSS, EXPERIMENTAL, FLAGS, MEASUREMENTS, OF_JOINT, SHIPPED_ERRORS
 from shoulderkit.pipelines.mri.exam import described, series_showing
 from shoulderkit.pipelines.mri.grids import brightest, interpolated, resolved_grid
 from shoulderkit.pipelines.mri.predict import Resolved, find_in_mri, resolve_beside
 from shoulderkit.pipelines.mri.rim import (
-    Surroundings,
     disagreement,
     judge_disagreement,
     judge_prediction,
@@ -31,6 +31,7 @@ from shoulderkit.pipelines.mri.rim import (
     threshold_sensitivity,
     void_flag,
 )
+from shoulderkit.pipelines.mri.surroundings import Surroundings
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.prediction import Prediction
 from shoulderkit.pipelines.runner import pipeline
@@ -49,6 +50,10 @@ SYNTHETIC = (
 )
 _CONSTRUCTIONS = ("glenoid", "rim_loss", "version", "scapular_plane", "head")
 _UNRELIABLE_RIM = "the head's outline is irregular or touches the glenoid's, so the rim says nothing of bone loss"
+_NO_SCAPULA = (
+    "A shoulder was found, but too little of its scapula to confirm its shape and side. The slices must reach well "
+    "into the blade, as sagittal ones alone often do not; give the whole exam."
+)
 _BLACK = 1e-30  # `interpolated` is 0 outside the scan
 # A predicted scapula's findings.
 _SENSITIVITY, _DISAGREEMENT, _SHIPPED = "threshold_sensitivity", "disagreement", "shipped_model"
@@ -110,9 +115,9 @@ def measure_mri(
     gaps = tuple(gap for series in used.values() for gap in series.gaps)
     field = FieldOfView(brightest(images.values(), mask.grid), _BLACK, gaps)
     result = measure_bones("mri", scan, bones, field, options)
-    for side in result.shoulders:
-        if scan.other_series:
-            result.notes.append(f"The {side} shoulder is from {', '.join(map(described, showing[side]))}.")
+    for side, own in showing.items():
+        if scan.other_series and side in result.shoulders:
+            result.notes.append(f"The {side} shoulder is from {', '.join(map(described, own))}.")
 
     def measure(side: Side, geometry: Geometry) -> None:
         shoulder = result.shoulders[side]
@@ -146,18 +151,21 @@ def _measure_new_prediction(
         if scan.gaps or landmarks:
             raise
         # Its advice is about a mask of the user's.
-        raise NoShoulder(f"What was found in this MRI is not shaped like a scapula. {NO_SHOULDER}") from refusal
+        raise NoShoulder(_NO_SCAPULA) from refusal
     bones = prediction.segmentation
     for side, geometry in joints.items():
         require_shoulder(geometry)
+        require_dark_bone(Surroundings.of(prediction.image, bones, side, geometry.fit.frame.origin))
         name, fused = f"scapula_{side}", prediction.shoulders[side]
         findings = {
             **bones.segments[name].provenance.findings,
             _SHIPPED: bones.models["mri"] == load_model("mri").identity,
         }
         if "glenoid_width" in result.shoulders[side].measurements:
-            findings[_SENSITIVITY] = threshold_sensitivity(geometry, fused.outline.bones[name], prediction.limits)
-            findings[_DISAGREEMENT] = disagreement(geometry, fused)
+            with ThreadPoolExecutor(1) as aside:
+                between = aside.submit(disagreement, geometry, fused)
+                findings[_SENSITIVITY] = threshold_sensitivity(geometry, fused.outline.bones[name], prediction.limits)
+            findings[_DISAGREEMENT] = between.result()
         bones = bones.stamped([name], findings=findings)
     result.segmentation, result.resolved = bones, prediction.image
     return result, joints

@@ -51,7 +51,8 @@ def find_in_mri(scan: Scan, options: Options, progress: Progress = silent) -> Re
     located, left_out = _locate(exam, options.side, model.networks["locator"], predict, portion(progress, 0, 0.3))
     sightings = []
     for number, own in enumerate(located):
-        step = portion(progress, *(0.3 + 0.6 * (number + n) / len(located) for n in (0, 1)), "Resolving the scapula")
+        start, end = (0.3 + 0.6 * done / len(located) for done in (number, number + 1))
+        step = portion(progress, start, end, "Resolving the scapula")
         bones = resolve(own.series, own.image, own.sharpened, own.candidate, resolver, predict, step)
         if all((bone.array > HALF).any() for bone in bones.values()):
             sightings.append(Sighting(own.series, own.sharpened, own.candidate, bones))

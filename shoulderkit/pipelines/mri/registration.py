@@ -28,6 +28,7 @@ class Distances:
     to_reference: float
     from_reference: float
     p95: float  # the larger of the two directions'
+    median: float  # of both directions together
 
     @property
     def mean(self) -> float:
@@ -80,7 +81,8 @@ def distances_between(bone: Bone, field: Grid, reference: Bone, matrix: np.ndarr
     if not shown.any() or not len(there):
         raise Unmeasurable("the two scans show no common part of the scapula")
     back = distance_to(bone.surface, apply_affine(reference.part(shown).sample(_SAMPLES).points, np.linalg.inv(matrix)))
-    return Distances(float(there.mean()), float(back.mean()), float(max(np.percentile(d, 95) for d in (there, back))))
+    p95, median = max(np.percentile(gaps, 95) for gaps in (there, back)), np.median(np.concatenate([there, back]))
+    return Distances(*map(float, (there.mean(), back.mean(), p95, median)))
 
 
 def gaps_to(reference: Bone, points: np.ndarray) -> np.ndarray:

@@ -1,8 +1,8 @@
 """One shoulder of one series in cubic voxels: its bones' probabilities, and a sharper image.
 
 The `resolver` sees the shoulder as a right one, with the locator's answer as a hint. As in the paper, one encoder feeds
-a decoder for the image, whose features are the skips of a decoder for the mask. It runs twice, the second time with its
-own answer as the hint. What lies over 14 mm from the locator's answer is dropped.
+a decoder for the image, whose features are the skips of a decoder for the mask. What lies over 14 mm from the hint is
+dropped.
 """
 
 from dataclasses import dataclass
@@ -14,17 +14,16 @@ from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.imaging.volume import Grid, Volume, bounding_box
-from shoulderkit.networks.encoding import depth_to_space, space_to_depth
+from shoulderkit.networks.encoding import depth_to_space
 from shoulderkit.pipelines.bones.locate import Candidate
 from shoulderkit.pipelines.mri.encoding import local_level, scale_mri, unscale_mri
 from shoulderkit.pipelines.mri.grids import SPACING, as_right, slice_axis
 from shoulderkit.pipelines.mri.inference import MriPredictor
-from shoulderkit.progress import Progress, portion, silent
+from shoulderkit.progress import Progress, silent
 from shoulderkit.runtime.inference import CERTAIN
 from shoulderkit.runtime.models import Network
 from shoulderkit.structures import BONES, Side
 
-_PASSES = 2  # each one's answer is the next one's hint
 _STRAY_MM = 14
 _AROUND_MM = 90.0  # from the bones; beyond, a large scan is only interpolated
 _FAINT = CERTAIN // 4
@@ -73,20 +72,13 @@ def resolve(
     to_source = np.diag([*[float(design.fold)] * 3, 1])
     to_source[:3, 3] = [(design.fold - 1) / 2 - low for low, _ in pads]
     small = Grid(tuple(n // design.fold for n in values.shape), source.affine @ to_source)
-    hints = guide = shoulder.hints(small)[: len(design.classes)]
+    hints = shoulder.hints(small)[: len(design.classes)]
     level = local_level(values, SPACING)
-    scaled, passes = scale_mri(values, level), _PASSES if isinstance(shoulder, Candidate) else 1
     # It was trained beside bone, and far from its hints can take any even tissue for marrow.
     allowed = ndimage.maximum_filter(hints > 0.2, (1, *[2 * (_STRAY_MM // design.fold) + 1] * 3))
     allowed = depth_to_space(np.repeat(allowed, design.fold**3, axis=0), design.fold)
-    for number in range(passes):
-        step = portion(progress, number / passes, (number + 1) / passes)
-        output = predict(network, scaled, np.ones(small.shape, bool), guide, step)
-        output[:-1] *= allowed
-        guide = (
-            space_to_depth(output[:-1] * (values > 0), design.fold).reshape(len(hints), -1, *small.shape).mean(axis=1)
-            / CERTAIN
-        )
+    output = predict(network, scale_mri(values, level), np.ones(small.shape, bool), hints, progress)
+    output[:-1] *= allowed
     output = output[:, *seen]
     target.array[...] = np.where(source.array > 0, unscale_mri(output[-1], level[seen]), 0)
 

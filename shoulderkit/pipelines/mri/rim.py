@@ -6,7 +6,6 @@ than the humerus's marrow, so metal can be missed where fat suppression leaves t
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
@@ -18,12 +17,11 @@ from shoulderkit.anatomy.shoulder import Geometry
 from shoulderkit.anatomy.vectors import Unmeasurable, lengths
 from shoulderkit.flags import Flag
 from shoulderkit.imaging.meshing import mask_surface
-from shoulderkit.imaging.resample import resample
-from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.imaging.volume import Volume
 from shoulderkit.pipelines.mri.definitions import BETWEEN_SERIES, BONE_LOSS, DEFECT, INDISTINCT, METAL, NOISY, VOID
 from shoulderkit.pipelines.mri.fusion import Fused
 from shoulderkit.pipelines.mri.grids import depth_in, slice_axis
+from shoulderkit.pipelines.mri.surroundings import AROUND_MM, Surroundings
 from shoulderkit.result import Measurement, Shoulder
 from shoulderkit.runtime.inference import CERTAIN
 from shoulderkit.runtime.limits import Limits
@@ -31,7 +29,6 @@ from shoulderkit.runtime.limits import Limits
 _CHECK = "correct the outline, or check and confirm it"
 _UNCHECKED = f"the rim is indistinct; {_CHECK}"
 
-_AROUND_MM = 38.0
 _CONTOURS = (0.25, 0.75)  # of the network's probability
 _WIDTH_RANGE_MM, _LOSS_RANGE = 5.0, 6.0  # between series
 _INTACT = 2.0  # % of bone loss
@@ -39,25 +36,6 @@ _BLACK_TISSUE, _BLACK_MARROW = 0.15, 0.5
 _SMALL_VOID_MM, _LARGE_VOID_MM = 2.2, 4.2  # radii
 _PILED = 1.05  # times the brightest tissue: the signal that metal pushes aside
 _MOST_NOISE = 0.18  # of the tissue's signal, in a square millimetre; training went up to 0.14
-
-
-@dataclass(frozen=True, eq=False)
-class Surroundings:
-    """The image about a point, and which of its voxels are which."""
-
-    image: Volume
-    humerus: np.ndarray
-    scapula: np.ndarray
-    soft: np.ndarray
-
-    @classmethod
-    def of(cls, image: Volume, bones: Segmentation, side: str, centre: np.ndarray) -> "Surroundings":
-        part = image[image.grid.box_around(centre[None], _AROUND_MM)]
-        humerus, scapula = (
-            resample(bones.padded(name), part.grid) > 0.5 if name in bones.segments else np.zeros(part.grid.shape, bool)
-            for name in (f"humerus_{side}", f"scapula_{side}")
-        )
-        return cls(part, humerus, scapula, ~ndimage.maximum_filter(humerus | scapula, 3))
 
 
 def void_flag(around: Surroundings, glenoid: Glenoid) -> Flag | None:
@@ -140,7 +118,7 @@ def judge_disagreement(shoulder: Shoulder, found: Mapping[str, float]) -> None:
 def _rim_numbers(geometry: Geometry, probability: Volume, level: float) -> list[float]:
     """The width and the bone loss of one contour; NaN if it has no glenoid."""
     frame = geometry.glenoid().frame
-    part = probability[probability.grid.box_around(frame.origin[None], _AROUND_MM)]
+    part = probability[probability.grid.box_around(frame.origin[None], AROUND_MM)]
     if not (mask := part.array > level * CERTAIN).any():
         return [np.nan, np.nan]
     try:

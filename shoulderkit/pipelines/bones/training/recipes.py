@@ -32,7 +32,7 @@ _FINE = Recipe(
     Architecture(
         (*BONES, *_FINDINGS),
         spacing=0.75,
-        widths=(32, 48, 96),
+        widths=(32, 48, 160),
         edge_widths=(16, 16),
         decoder_convolutions=1,
         fold=2,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 import torch
@@ -35,9 +36,11 @@ _PLANES = (0.42, 0.29, 0.29)  # axial, coronal, sagittal
 # Batch norm adapts to the contrast of a small batch, as it cannot in use. So it is frozen after this share of the
 # steps, unless its statistics would come from fewer than this many examples.
 _SETTLED, _SETTLING = 0.62, 100
+_SETTLED_BATCHES = 3000  # or once it has seen this many, in any run
 _FAR_WEIGHT, _JOINT_WEIGHT = 0.05, 3.0
 _IMAGE_RANGE = 4.0  # of scaled intensities, which start at −1.5
-_CT_SHARE, _NEGATIVE_SHARE = 0.04, 0.015  # of the locator's examples, in which it is to find nothing
+_CT_SHARE, _NEGATIVE_SHARE = 0.1, 0.03  # of the locator's examples, in which it is to find nothing
+_NO_MRI_WEIGHT = 12.0  # of their bones; unstressed, it learns to find bone in those too
 
 
 class MriExamples:
@@ -68,7 +71,7 @@ class MriExamples:
         return self._example(number) | {"settled": np.array(settled)}
 
     def _example(self, number: int) -> Example:
-        rng = np.random.default_rng([self.seed, 0, number])
+        rng, is_mri = np.random.default_rng([self.seed, 0, number]), True
         if rng.random() < self._real_share:
             scan, image, bones, missed, axis = self._real(
                 self.sources.pairs[rng.integers(len(self.sources.pairs))], rng
@@ -79,33 +82,18 @@ class MriExamples:
             scan, image = self._scanned(patch.tissues, axis := patch.axis, rng)
             bones, missed = patch.bones * np.float32(1 / 255), self._missed(axis, rng)
             if not self.fine:
-                scan, bones, missed = self._as_located(scan, bones, missed, patch.yaw, rng)
+                scan, bones, missed = _turned_upright(scan, bones, missed, patch.yaw)
+                if (draw := rng.random()) < _NEGATIVE_SHARE:
+                    scan, is_mri = scan.max() - scan, False
+                elif draw < _NEGATIVE_SHARE + _CT_SHARE and self.sources.textured:
+                    (scan, bones), missed, is_mri = self._in_a_ct(rng), missed & (rng.random() < 0.5), False
         scan[missed] = 0
         level = local_level(scan, self.design.spacing) * np.float32(np.exp(rng.normal(0, 0.18 if self.fine else 0.12)))
         scaled = scale_mri(scan, level)
         if not self.fine:
-            return self._locating(scaled, bones, missed, rng)
+            return self._locating(scaled, bones, missed, is_mri, rng)
         target = scaled if image is None else np.where(missed, scaled, scale_mri(image, level))
         return self._resolving(scaled, target, bones, missed, axis, rng) | {"paired": np.array(image is not None)}
-
-    def _as_located(
-        self, scan: np.ndarray, bones: np.ndarray, missed: np.ndarray, yaw: float, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The locator sees oblique slices on an upright grid, and now and then a picture that is no MRI."""
-        if (draw := rng.random()) < _NEGATIVE_SHARE:
-            return scan.max() - scan, 0 * bones, missed
-        if draw < _NEGATIVE_SHARE + _CT_SHARE and self.sources.textured:
-            return self._in_a_ct(rng), 0 * bones, missed
-        if not yaw:
-            return scan, bones, missed
-        cosine, sine = np.cos(yaw), np.sin(yaw)
-        planes = torch.from_numpy(np.stack([scan, ~missed, *bones], axis=1, dtype=np.float32)).flatten(0, 1)[None]
-        turn = torch.tensor([[[cosine, sine, 0], [-sine, cosine, 0]]], dtype=torch.float32)
-        turned = functional.grid_sample(
-            planes, functional.affine_grid(turn, list(planes.shape), False), align_corners=False
-        )
-        scan, seen, *shares = turned[0].unflatten(0, (len(scan), -1)).movedim(1, 0).contiguous().numpy()
-        return scan, np.stack(shares), seen < 0.5
 
     def protocol(self, rng: np.random.Generator, axis: int) -> MriProtocol:
         return MriProtocol.random(rng, axis)
@@ -143,12 +131,13 @@ class MriExamples:
         source, axis = group[int(rng.integers(len(group)))], int(rng.choice(3, p=self.planes))
         return simulated_patch(source, self._grid(axis), axis, self.fine, group is not self.sources.rough, rng)
 
-    def _in_a_ct(self, rng: np.random.Generator) -> np.ndarray:
-        """A shoulder in a CT whose units an export has hidden."""
+    def _in_a_ct(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """A shoulder in a CT whose units an export has hidden, and its bones."""
         subject = self.sources.textured[rng.integers(len(self.sources.textured))]
         points = bent_points(self._grid(0), augment.random_pose(rng), rng.choice(subject.points), rng)
         black, white = (-1024, 3000) if rng.random() < 0.5 else (rng.uniform(-900, -150), rng.uniform(250, 1500))
-        return np.clip(look_up(subject.hounsfield, points, -1000) - np.float32(black), 0, np.float32(white - black))
+        scan = np.clip(look_up(subject.hounsfield, points, -1000) - np.float32(black), 0, np.float32(white - black))
+        return scan, np.stack([look_up(mask, points) for mask in subject.truth])
 
     def _real(
         self, pair: Pair, rng: np.random.Generator
@@ -164,7 +153,9 @@ class MriExamples:
             image = np.where(image < 0, scan, image)
         return scan, image, np.stack([look_up(mask, points) for mask in pair.truth]), missed, axis
 
-    def _locating(self, scaled: np.ndarray, bones: np.ndarray, missed: np.ndarray, rng: np.random.Generator) -> Example:
+    def _locating(
+        self, scaled: np.ndarray, bones: np.ndarray, missed: np.ndarray, is_mri: bool, rng: np.random.Generator
+    ) -> Example:
         named = (bones > COARSE_SHARE * 1.4) & (bones == bones.max(axis=0))
         named = np.concatenate([named, np.zeros_like(named)])
         if rng.random() < 0.5:
@@ -173,6 +164,7 @@ class MriExamples:
         return {
             "input": space_to_depth(scaled[None], self.design.fold),
             "labels": space_to_depth(labels[None], self.design.fold).ravel(),
+            "is_mri": np.array(is_mri),
         }
 
     def _resolving(
@@ -215,13 +207,15 @@ class MriExamples:
     def objective(self, network: nn.Module, batch: dict[str, Tensor]) -> Tensor:
         for module in network.modules():
             if isinstance(module, nn.BatchNorm3d):
-                module.train(not batch["settled"][0])
+                module.train(not (batch["settled"][0] or cast(Tensor, module.num_batches_tracked) >= _SETTLED_BATCHES))
         logits, image = network(batch["input"].contiguous(memory_format=torch.channels_last_3d))
         with torch.autocast(logits.device.type, enabled=False):
             if not self.fine:
                 labels = batch["labels"][:, None]
+                decoy = (labels > 0) & ~batch["is_mri"][:, None, None]
+                labels = labels.masked_fill(decoy, 0)
                 truth = (labels == torch.arange(2 * len(BONES) + 1, device=labels.device)[:, None]).float()
-                return _region_loss(logits, truth, labels >= 0, torch.ones_like(truth[:, :1]))
+                return _region_loss(logits, truth, labels >= 0, 1 + _NO_MRI_WEIGHT * decoy)
             loss = _region_loss(logits, batch["region"], batch["seen"], batch["nearness"], self.recipe.paper_loss)
             if self.design.restores:
                 pair = (
@@ -233,6 +227,22 @@ class MriExamples:
 
 
 _ONE_BACK = np.array([[1, 0, 0, -1], [0, 1, 0, -1], [0, 0, 1, -1], [0, 0, 0, 1]])
+
+
+def _turned_upright(
+    scan: np.ndarray, bones: np.ndarray, missed: np.ndarray, yaw: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The locator sees oblique slices on an upright grid."""
+    if not yaw:
+        return scan, bones, missed
+    cosine, sine = np.cos(yaw), np.sin(yaw)
+    planes = torch.from_numpy(np.stack([scan, ~missed, *bones], axis=1, dtype=np.float32)).flatten(0, 1)[None]
+    turn = torch.tensor([[[cosine, sine, 0], [-sine, cosine, 0]]], dtype=torch.float32)
+    turned = functional.grid_sample(
+        planes, functional.affine_grid(turn, list(planes.shape), False), align_corners=False
+    )
+    scan, seen, *shares = turned[0].unflatten(0, (len(scan), -1)).movedim(1, 0).contiguous().numpy()
+    return scan, np.stack(shares), seen < 0.5
 
 
 def _rough_hints(halved: np.ndarray, grid: Grid, rng: np.random.Generator) -> np.ndarray:

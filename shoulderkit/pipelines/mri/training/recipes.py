@@ -7,8 +7,9 @@ error on the image, with Dice and a boundary-weighted cross-entropy on the mask.
 
 A `thin` series is registered rigidly by mutual information, and is the image decoder's target. A missing humerus is
 predicted. With both MRI and CT rows, or an atlas, half of the examples are simulated: with red and yellow marrow, in
-proton-density, T1, T2, gradient-echo, arthrographic and random contrasts, on slices of 1 to 6 mm with gaps in three
-planes, and with arthritis and rim defects.
+proton-density, T1, T2, STIR, gradient-echo, arthrographic and random contrasts, from strong and weak magnets, on slices
+1 to 7 mm apart in three planes, and with arthritis and rim defects. Their bones are reshaped by the shape models. A
+fifth are real CTs under a random intensity map.
 """
 
 from dataclasses import replace
