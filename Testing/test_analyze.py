@@ -23,6 +23,7 @@ import shoulderkit
 from shoulderkit.cli.main import main
 from shoulderkit.demo_case import DEMO
 from shoulderkit.errors import RefusedInput
+from shoulderkit.imaging import dicom
 from shoulderkit.imaging.dicom import read as dicom_reading
 from shoulderkit.imaging.dicom.sr_writing import UCUM
 from shoulderkit.imaging.masks import read_mask
@@ -75,7 +76,7 @@ def analysed(cd, tmp_path_factory):
         for step in [(bone_network, "find_bones"), (muscle_network, "find_bones"), (muscle_network, "find_muscles")]:
             count(patch, *step)
         count(patch, discovery, "list_series")
-        count(patch, discovery, "read_series")
+        count(patch, dicom, "read_series")
         return out, shoulderkit.analyze(cd, out, case="<b>P1"), calls
 
 

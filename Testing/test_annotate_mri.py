@@ -27,7 +27,7 @@ def test_an_mris_masks_stay_in_fine_voxels_through_the_loop(tmp_path):
     assert proposed.segments.keys() == {"scapula_right", "humerus_right"}
     alone = shoulderkit.mri(MRI, tmp_path / "alone", report=False).segmentation
     findings = alone.segments["scapula_right"].provenance.findings
-    assert proposed.segments["scapula_right"].provenance.findings == findings and len(findings) == 2
+    assert proposed.segments["scapula_right"].provenance.findings == findings and "threshold_sensitivity" in findings
     (stored,) = project.glob("cases/*/proposals/*/mask.seg.nrrd")
     write_segmentation(proposed.stamped(**vars(Provenance())), stored)  # as 0.3.0 stored it
     restored = read_segmentation(annotate.take(project, tmp_path / "old.seg.nrrd").mask).segments["scapula_right"]

@@ -63,6 +63,7 @@ def test_metal_is_a_segment_of_its_own_only_where_it_is_dense_and_at_a_bone():
     cortex = segments(hounsfield=2200, metal=(screw["metal"][0], 200))
     assert "metal_right" not in cortex and cortex["humerus_right"].mask.all()
     assert "metal_right" not in segments(metal=(np.s_[34:38, 38:42, 6:30], 255))
+    assert "metal_right" not in segments(metal=(np.s_[23:27, 28:42, 6:30], 255))
 
 
 def test_a_broken_surface_is_a_finding_of_the_bone_that_it_lies_in():

@@ -138,7 +138,7 @@ def test_metal_takes_the_glenoids_numbers_away_and_noise_is_flagged(scan, writte
     assert not {METAL(), VOID(), NOISY()} & set(result.shoulders["right"].flags)
     points = volume.grid.to_lps(np.moveaxis(np.indices(volume.grid.shape), 0, -1))
     reach = np.linalg.norm(points - result.shoulders["right"].landmarks["glenoid_anterior"], axis=-1)
-    screwed = np.select([reach < 8, reach < 11], [0, 2.0 * volume.array.max()], volume.array)
+    screwed = np.select([reach < 9, reach < 12], [0, 2.0 * volume.array.max()], volume.array)
     noisy = np.abs(np.random.default_rng(0).normal(volume.array, 0.5 * np.percentile(volume.array, 75)))
     for array, flag, lost in ((screwed, METAL(), "glenoid_width"), (noisy, NOISY(), "glenoid_bone_loss")):
         spoilt = Scan(Volume(array.astype(np.float32), volume.affine))

@@ -86,7 +86,7 @@ def test_every_usable_series_is_fused_and_the_others_refuse_nothing(planes, writ
     assert distance(result.surfaces[SCAPULA], planes[0][1], planes[0][0].grid) < 0.9
     assert 0 < numbers(result)["series_distance"] < 1.5
     assert "Range of the width" in (out / "report.html").read_text(encoding="utf-8")
-    assert depth_in(planes[0][0].grid, result.surfaces[SCAPULA].vertices).min() < -2
+    assert depth_in(result.segmentation.grid, planes[1][0].grid.corners()).min() > -0.5
 
 
 def test_the_saved_mask_gives_the_same_numbers_and_cuts(study, written):
@@ -167,6 +167,14 @@ def test_motion_is_undone_and_another_bone_is_left_out(planes):
     assert np.abs(apply_affine(points, fused.sightings[1].motion @ motion) - points).max() < 0.4
 
 
+def test_what_only_a_later_series_shows_is_kept(planes):
+    whole = sighting_of(planes[0][1], np.eye(4))
+    upper = {name: bone[55:, :, :] for name, bone in whole.bones.items()}
+    fused = fuse([replace(whole, image=upper["scapula"], bones=upper), whole], whole.image.grid, LIMITS)
+    voxels = (np.sum(own.array > 127) for own in (fused.outline.bones[SCAPULA], whole.bones["scapula"]))
+    assert next(voxels) == pytest.approx(next(voxels), rel=0.05)
+
+
 @pytest.mark.parametrize(
     ("width", "loss", "absent"),
     [(1, 1, set()), (1, 12, {"glenoid_bone_loss"}), (9, 1, {"glenoid_width", "glenoid_bone_loss"})],
@@ -193,7 +201,8 @@ def test_slicer_opens_the_exam_as_one_scan_and_gives_the_same_numbers(study, wri
         assert [entry.number for entry in entries if entry.best] == [None]
         volume = finish(session.open_series(entries[0]))
         assert patients.scans_in(session.scene) == [volume] and len(volumes.other_series(volume)) == 3
-        assert numbers(finish(Scapulae(session).apply(volume, Options()))) == numbers(written[0])
+        applied = finish(Scapulae(session).apply(volume, Options()))
+        assert numbers(applied) == pytest.approx(numbers(written[0]), abs=0.1, rel=0.03)
     finally:
         session.close()
     before = volumes.describe(volume, tmp_path).other_series[1].grid

@@ -610,3 +610,12 @@ def test_analysis_adds_a_cds_other_scans_but_none_from_the_next_cd_in_the_drive(
         insert(study)
         finish(analysis.open_disc(session, drive, patient, silent))
         assert len(patients.scans_in(session.scene)) == len(patients.scans_of(patient)) == count
+
+
+def test_a_persons_metal_is_replaced_only_when_they_agree(session, volume, truth):
+    screw = Segment(np.ones((2, 2, 2), bool), (slice(4, 6),) * 3)
+    masks.update(masks.segmentation_of(volume), Segmentation(truth.grid, {"metal_right": screw}))
+    finish(Bones(session).apply(volume, Options(), may_replace=saying(False)))
+    assert "metal_right" in current(volume).segments
+    finish(Bones(session).apply(volume, Options(), may_replace=saying(True)))
+    assert "metal_right" not in current(volume).segments

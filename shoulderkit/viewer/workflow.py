@@ -13,7 +13,7 @@ from shoulderkit.pipelines import TASKS
 from shoulderkit.pipelines.options import Options
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.result import Result
-from shoulderkit.structures import Side, split_name
+from shoulderkit.structures import BONES, Side, split_name
 from shoulderkit.studies.annotate.records import Landmarks
 from shoulderkit.viewer import autosaves
 from shoulderkit.viewer.scene import dicom_source, landmarks, masks, nodes, patients, results, shapes, volumes
@@ -43,6 +43,11 @@ class Workflow:
         self.session, self.modality, self.structures = session, row.modality, row.structures
         self.project_task = (*row.predicts_with, row.model)[0]  # of the labelling projects that it opens
         self.repredicts = self.project_task == row.model  # else Apply measures the masks that another module made
+
+    @property
+    def outlined(self) -> tuple[str, ...]:
+        """What Apply replaces. The bone model outlines metal too, where there is any."""
+        return (*self.structures, "metal") if self.structures == BONES else self.structures
 
     def takes(self, volume: Node) -> bool:
         """Whether a volume looks like one for this module."""
@@ -203,10 +208,10 @@ class Workflow:
         """Whether Apply only measures the masks that the scan has."""
         if self.session.labelled.get(volume.GetID()) == self.structures:  # its project records how it was started
             return True
-        drawn = [segment for segment in masks.read(volume) if is_among(segment.name, self.structures, side)]
+        drawn = [segment for segment in masks.read(volume) if is_among(segment.name, self.outlined, side)]
         if not (drawn and self.repredicts):
             return bool(drawn)
-        predicted = masks.names(volume, self.structures, side, masks.ORIGINAL)
+        predicted = masks.names(volume, self.outlined, side, masks.ORIGINAL)
         job = self.session.worker.call("shoulderkit.worker.inputs:is_as_predicted", drawn=drawn, predicted=predicted)
         return not ((yield from job) or (may_replace and (yield from may_replace())))
 
@@ -216,14 +221,14 @@ class Workflow:
         segments = result.segmentation.segments
         new = {name: segments[name] for name in segments if kept.isdisjoint([name, split_name(name)[0]])}
         made = Segmentation(result.segmentation.grid, new)
-        masks.write(volume, made, side=side, structures=self.structures)
+        masks.write(volume, made, side=side, structures=self.outlined)
         masks.set_uncertain(volume, [*result.uncertain, *(masks.uncertain(volume) if kept else [])])
         results.forget(volume, but=self.task)
         try:
             yield None
         finally:  # even when cancelled, or the model's outline on offer would be an earlier one
             if volume.GetScene() and not volume.GetScene().IsClosing():
-                masks.write(volume, made, masks.ORIGINAL, side, self.structures)
+                masks.write(volume, made, masks.ORIGINAL, side, self.outlined)
                 autosaves.start_from(self.session, volume)
         yield None
 

@@ -1,12 +1,12 @@
 """What the fine network says besides the bones: a fragment of the glenoid, broken surfaces, and metal."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import ndimage
 
-from shoulderkit.imaging.morphology import dilate
+from shoulderkit.imaging.morphology import dilate, erode
 from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.segmentation import Segment
 from shoulderkit.imaging.volume import Box, Grid, Volume, bounding_box, common_part
@@ -17,6 +17,7 @@ from shoulderkit.structures import BONES
 BROKEN_SURFACE = "broken_surface_ml"  # among a predicted bone's findings
 _LEAST_FRAGMENT_ML, _LEAST_METAL_ML, _LEAST_SURFACE_ML = 0.08, 0.015, 0.02
 _METAL_HU = 2600  # with a sharp kernel, cortex comes close to this
+_TOUCH_MM = 1.5
 _FAINT = 10  # of CERTAIN
 
 
@@ -32,7 +33,7 @@ class Damage:
         segments, scapula = dict(bones), f"scapula_{self.side}"
         if self.fragment and scapula in segments:
             segments[scapula] = _with_separate_piece(segments[scapula], self.fragment, grid)
-        if self.metal and (metal := _sampled(self.metal, grid)).mask.size:
+        if self.metal and (metal := _at_bones(_sampled(self.metal, grid), bones.values(), grid)).mask.size:
             segments = {name: _without(segment, metal) for name, segment in segments.items()}
             segments[f"metal_{self.side}"] = metal
         for bone, millilitres in self.broken_ml.items():
@@ -67,9 +68,7 @@ def find_damage(
         _rule_out(classes, "fracture", np.flatnonzero(classes["fracture"] > _FAINT))
     claimed = np.flatnonzero(classes["metal"] > _FAINT)
     _rule_out(classes, "metal", claimed[hounsfield.array.flat[claimed] < _METAL_HU])
-    metal = [
-        (box, inside) for box, inside in _islands(classes["metal"], grid, _LEAST_METAL_ML) if hinted(box).max() > 1
-    ]
+    metal = _islands(classes["metal"], grid, _LEAST_METAL_ML)
     fragment = _take_fragment(classes["scapula"], classes["fragment"], grid)
     return Damage(side, fragment, _only(classes["metal"], metal, grid), broken)
 
@@ -123,6 +122,20 @@ def _take_fragment(scapula: np.ndarray, fragment: np.ndarray, grid: Grid) -> Vol
 def _sampled(probability: Volume, grid: Grid) -> Segment:
     box = grid.box_around(probability.grid.corners())
     return Segment.cropped(resample(probability, grid[box], average=False) > HALF, box)
+
+
+def _at_bones(metal: Segment, bones: Iterable[Segment], grid: Grid) -> Segment:
+    """The pieces that touch a bone. Undiluted contrast in a vein is as dense as an implant, and lies apart."""
+    if not metal.mask.size:
+        return metal
+    box = grid.box_around(grid[metal.box].corners(), _TOUCH_MM)
+    solid = np.zeros(grid[box].shape, bool)
+    for bone in bones:
+        ours, theirs = common_part(box, bone.box)
+        solid[ours] |= bone.mask[theirs]
+    near = ~erode(~solid, grid.spacing, _TOUCH_MM)[common_part(box, metal.box)[0]]
+    pieces, _ = ndimage.label(metal.mask, np.ones((3, 3, 3)))
+    return Segment.cropped(np.isin(pieces, pieces[near & metal.mask]), metal.box)
 
 
 def _without(segment: Segment, other: Segment) -> Segment:

@@ -68,7 +68,7 @@ INDISTINCT = FlagType(
     "rim_indistinct",
     "the glenoid's rim is indistinct, and its width may be 5 mm off: check it",
     _OF_RIM,
-    trigger="The widths at the network's 25% and 75% contours differ by over 3.5 mm. Bone loss is withheld.",
+    trigger="The widths at the network's 25% and 75% contours differ by over 4 mm. Bone loss is withheld.",
 )
 NOISY = FlagType(
     "rim_noisy",

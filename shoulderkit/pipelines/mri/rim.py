@@ -30,7 +30,7 @@ _CHECK = "correct the outline, or check and confirm it"
 _UNCHECKED = f"the rim is indistinct; {_CHECK}"
 
 _CONTOURS = (0.25, 0.75)  # of the network's probability
-_WIDTH_RANGE_MM, _LOSS_RANGE = 5.0, 6.0  # between series
+_WIDTH_RANGE_MM, _LOSS_RANGE = 4.0, 6.0  # between series
 _INTACT = 2.0  # % of bone loss
 _BLACK_TISSUE, _BLACK_MARROW = 0.15, 0.5
 _SMALL_VOID_MM, _LARGE_VOID_MM = 2.2, 4.2  # radii

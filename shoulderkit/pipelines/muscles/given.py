@@ -38,7 +38,7 @@ def given_muscles(
 ) -> Prediction:
     """Those of `muscles` that a mask holds, each named after the scapula beside it. It must hold at least one.
 
-    Bones that the mask lacks are looked for. Its other muscles stay, if they name their side.
+    Bones that the mask lacks are looked for. Its other muscles and its metal stay, if they name their side.
     """
     parts = {muscle: _parts_of(mask, muscle) for muscle in muscles}
     if not (clouds := [cloud for of_muscle in parts.values() for *_, cloud in of_muscle]):
@@ -56,7 +56,7 @@ def given_muscles(
     for muscle, of_muscle in parts.items():
         segments |= _by_side(muscle, of_muscle, known.segmentation, options.side)
     for name, segment in mask.segments.items():
-        if is_kind(name, "muscle") and split_name(name)[1]:
+        if (is_kind(name, "muscle") or is_kind(name, "implant")) and split_name(name)[1]:
             segments.setdefault(name, segment)
     return replace(known, segmentation=name_sides(Segmentation(mask.grid, segments), options.side, check=False))
 

@@ -45,7 +45,7 @@ _FINE = Recipe(
     steps=8000,
     rate=4e-3,
 )
-_PLAIN = replace(_FINE.architecture, edge_widths=(), decoder_convolutions=2, widths=(32, 48, 112))
+_PLAIN = replace(_FINE.architecture, edge_widths=(), decoder_convolutions=2, widths=(32, 48, 168))
 _PAPER = Architecture(BONES, 0.5, (8, 16, 32, 64), edge_widths=(8, 16, 32), hinted=True)
 
 RECIPES = {
