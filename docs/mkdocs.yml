@@ -42,10 +42,12 @@ nav:
       - docs/reference/formats.md
   - Validation:
       - docs/validation/README.md
+      - docs/validation/bones.md
       - docs/validation/joint.md
       - docs/validation/muscles.md
       - docs/validation/plan.md
       - docs/validation/xray.md
+      - docs/validation/mri.md
       - docs/validation/outputs.md
       - docs/validation/labelling.md
       - docs/validation/speed.md

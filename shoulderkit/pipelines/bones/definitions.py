@@ -52,8 +52,7 @@ IN_PIECES = {
         f"{bone}_in_pieces",
         f"the {bone} is in pieces: a fracture, or a fault in the mask",
         _OF_BONE.get(bone, (f"{bone}_volume",)),
-        trigger="More pieces over 2 ml than the scan's edge explains. Fragments that touch are one piece, so most "
-        "fractures get no flag.",
+        trigger="More pieces over 2 ml than the scan's edge explains. Fragments that touch are one piece.",
     )
     for bone in BONES
 }
@@ -62,7 +61,7 @@ FRACTURE = {
         f"{bone}_fracture",
         f"the {bone} appears to be fractured; this finding is validated on simulated fractures only",
         IN_PIECES[bone].bears_on,
-        trigger="Only from a model with a class for broken surfaces, on voxels of 3.1 mm or less.",
+        trigger="The model finds a broken surface, on voxels of 3.1 mm or less. A fine crack may be missed.",
     )
     for bone in BONES
 }
@@ -73,8 +72,8 @@ SLICES_MISSING = {
 METAL = FlagType(
     "metal_near_joint",
     "metal near the joint",
-    trigger="An implant is usually taken into its bone, and streaks spoil boundaries. A line or undiluted "
-    "contrast can be as dense.",
+    trigger="An implant is a segment of its own, and its streaks spoil boundaries. A line or undiluted "
+    "contrast against a bone can be as dense.",
 )
 METAL_ON_CLAVICLE = FlagType("metal_on_clavicle", "metal in or on the clavicle", ("clavicle_volume",))
 DENSE_MATTER = FlagType(

@@ -1,6 +1,7 @@
-"""How far an MRI's glenoid can be trusted. The limits were set on scans simulated from the training anatomy.
+"""How far an MRI's glenoid can be trusted. The limits were set on simulated scans.
 
-Bone loss is withheld if it differs by over 5 points between the network's 25% and 75% contours. A void must be darker
+Bone loss is withheld if it differs by over 5 points between the network's 25% and 75% contours, or by over 6
+between the series of an exam; and the width too, if that differs by over 4 mm between them. A void must be darker
 than the humerus's marrow, so metal can be missed where fat suppression leaves that black.
 """
 
