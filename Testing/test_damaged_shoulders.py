@@ -1,7 +1,6 @@
-"""The bone model in training, on damage put into the demo case, which is simulated."""
+"""The shipped bone model, on damage put into the demo case, which is simulated."""
 
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +12,6 @@ from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segment
 from shoulderkit.imaging.volume import Grid, Volume
 from shoulderkit.pipelines.bones.definitions import FRACTURE, METAL, NO_JOINT
-from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.stage.definitions import GLENOID_FRAGMENT
 from shoulderkit.pipelines.stage.measure import stage_scan
 from shoulderkit.simulation import implants, trauma
@@ -25,7 +23,6 @@ from shoulderkit.stats.overlap import overlap
 from shoulderkit.training.subjects import as_anatomy, shoulders
 
 VOXEL = 0.8
-CHECKPOINT = Path(__file__).parents[1] / "Resources" / "checkpoints" / "bones"
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +36,7 @@ def staged():
         rng = np.random.default_rng(1)
         phantom = render_phantom(Patient(anatomy, Disease(joint_space=3), rng), lesions, grid, rng)
         scan = acquire(Volume(phantom.hounsfield, grid.affine), Protocol(VOXEL, VOXEL, metal_streaks=False), rng)
-        result = stage_scan(Scan(Volume(scan.array.astype(np.int16), scan.affine)), options=Options(model=CHECKPOINT))
+        result = stage_scan(Scan(Volume(scan.array.astype(np.int16), scan.affine)))
         dice = {
             name: overlap(result.segmentation.segments[f"{name}_right"], Segment.cropped(share > 0.5))["dice"]
             for name, share in phantom.shares.items()
