@@ -22,7 +22,6 @@ from shoulderkit.pipelines import TASKS
 from shoulderkit.pipelines.discovery import find_scans
 from shoulderkit.pipelines.loading import CaseFiles
 from shoulderkit.pipelines.mri.fusion import Sighting, fuse
-from shoulderkit.pipelines.mri.grids import depth_in
 from shoulderkit.pipelines.mri.measure import mri_scan
 from shoulderkit.pipelines.mri.registration import distances_between
 from shoulderkit.pipelines.mri.resolve import Drawn
@@ -86,7 +85,7 @@ def test_every_usable_series_is_fused_and_the_others_refuse_nothing(planes, writ
     assert distance(result.surfaces[SCAPULA], planes[0][1], planes[0][0].grid) < 0.9
     assert 0 < numbers(result)["series_distance"] < 1.5
     assert "Range of the width" in (out / "report.html").read_text(encoding="utf-8")
-    assert depth_in(result.segmentation.grid, planes[1][0].grid.corners()).min() > -0.5
+    assert result.segmentation.grid.depth_of(planes[1][0].grid.corners()).min() > -0.5
 
 
 def test_the_saved_mask_gives_the_same_numbers_and_cuts(study, written):

@@ -20,7 +20,6 @@ from shoulderkit.imaging.scan import Scan
 from shoulderkit.pipelines import TASKS
 from shoulderkit.pipelines.loading import CaseFiles
 from shoulderkit.pipelines.mri.exam import plane_of, series_showing
-from shoulderkit.pipelines.mri.grids import depth_in
 from shoulderkit.pipelines.mri.measure import mri_scan
 from shoulderkit.pipelines.mri.registration import gaps_to
 from shoulderkit.pipelines.options import Options
@@ -51,7 +50,7 @@ def score(exam: Path, scan: Scan, true: dict[str, float], model: Path | None) ->
         return {"refused": "WRONG SIDE"}
 
     def is_cut(points: np.ndarray) -> np.ndarray:
-        return np.max([depth_in(series.volume.grid, points) for series in used], axis=0) < 1.5
+        return np.max([series.volume.grid.depth_of(points) for series in used], axis=0) < 1.5
 
     ours, theirs = (Bone.of(s, is_cut, dense=True) for s in (result.surfaces[name], mask_surface(truth.volume(name))))
     gaps = [np.nanmean(gaps_to(a, b.sample(3000).points)) for a, b in ((ours, theirs), (theirs, ours))]

@@ -54,6 +54,11 @@ class Grid:
         """The centres of the eight corner voxels."""
         return self.to_lps(list(itertools.product(*[(0, n - 1) for n in self.shape])))
 
+    def depth_of(self, points: np.ndarray) -> np.ndarray:
+        """How many millimetres inside the field of view each point lies; negative beyond it."""
+        half = np.array(self.shape) / 2
+        return np.minimum.reduce(((half - np.abs(self.to_index(points) + 0.5 - half)) * self.spacing).T)
+
     def box_around(self, points: np.ndarray, margin: float = 0.0) -> Box:
         """The part of this grid that holds `points` and `margin` mm more; it may be empty."""
         indices, reach = self.to_index(points), margin / self.spacing

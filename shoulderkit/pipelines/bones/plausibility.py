@@ -63,9 +63,8 @@ def _is_shoulder(candidate: Candidate, scan: Grid, limits: Limits) -> bool:
 def _fit(candidate: Candidate, scan: Grid) -> Fit:
     grid = Grid.covering(np.vstack([piece.points for piece in candidate.of("scapula")]), _SPACING, _SPACING)
     surface = mask_surface(Volume(candidate.hints(grid)[BONES.index("scapula")] > 0.5, grid.affine))
-    middle = (np.array(scan.shape) - 1) / 2
 
     def is_cut(points: np.ndarray) -> np.ndarray:
-        return (np.abs(scan.to_index(points) - middle) > middle + 0.5 - _SPACING / scan.spacing).max(axis=1)
+        return scan.depth_of(points) < _SPACING
 
     return next(iter(fit_scapula(Bone.of(surface, is_cut, dense=True)).values()))

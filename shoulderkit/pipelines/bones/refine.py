@@ -5,6 +5,7 @@ each 2×2×2 block of voxels into channels, which makes them about eight times c
 / 200), so that a thin cortex is not lost beside a dense one.
 """
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -35,6 +36,12 @@ class Outline:
     bones: dict[str, Volume]
     doubts: list[tuple[float, np.ndarray]]  # how unsure, and where
     damage: Damage | None = None
+
+    @classmethod
+    def of(cls, parts: Sequence["Outline"], damage: Damage | None = None) -> "Outline":
+        """Several bones' outlines as one shoulder's."""
+        bones = {name: bone for part in parts for name, bone in part.bones.items()}
+        return cls(bones, [doubt for part in parts for doubt in part.doubts], damage)
 
     def segments(self, grid: Grid) -> dict[str, Segment]:
         sampled: dict[str, Segment] = {}
@@ -80,9 +87,7 @@ def refine(scan: Volume, shoulder: Candidate, network: Network, predict: Predict
         )
 
     with ThreadPoolExecutor() as pool:
-        each = list(pool.map(outline, BONES, probabilities, hints))
-    bones = {name: bone for part in each for name, bone in part.bones.items()}
-    return Outline(bones, [doubt for part in each for doubt in part.doubts], damage)
+        return Outline.of(list(pool.map(outline, BONES, probabilities, hints)), damage)
 
 
 def least_sure_places(probability: Volume) -> list[tuple[float, np.ndarray]]:

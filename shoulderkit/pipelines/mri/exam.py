@@ -9,7 +9,7 @@ from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segmentation
 from shoulderkit.pipelines.mri.checks import require_mri, require_room
-from shoulderkit.pipelines.mri.grids import depth_in, resolved_grid, slice_axis
+from shoulderkit.pipelines.mri.grids import resolved_grid, slice_axis
 from shoulderkit.progress import Progress, portion
 
 SERIES = "series"  # among a predicted bone's findings: the fingerprints of those that it was made from
@@ -60,5 +60,5 @@ def series_showing(scan: Scan, mask: Segmentation, side: str) -> list[Scan]:
         return exam[:1]
     used = [key for name in names for key in mask.segments[name].provenance.findings.get(SERIES, ())]
     middle = np.vstack([mask.volume(name).grid.corners() for name in names]).mean(axis=0, keepdims=True)
-    holding = [series for series in exam if depth_in(series.volume.grid, middle)[0] > 0]
+    holding = [series for series in exam if series.volume.grid.depth_of(middle)[0] > 0]
     return [series for series in exam if series.fingerprint in used] or holding[:1] or exam[:1]

@@ -24,7 +24,6 @@ from shoulderkit.imaging.volume import Grid, Volume, apply_affine, bounding_box
 from shoulderkit.pipelines.bones.cleaning import HALF, cleaned, without_pinholes
 from shoulderkit.pipelines.bones.locate import Candidate
 from shoulderkit.pipelines.bones.refine import Outline, least_sure_places
-from shoulderkit.pipelines.mri.grids import depth_in
 from shoulderkit.pipelines.mri.registration import Distances, align_nearby, distances_between
 from shoulderkit.runtime.inference import CERTAIN
 from shoulderkit.runtime.limits import Limits
@@ -91,7 +90,7 @@ def _agreeing(sightings: Sequence[Sighting], pool: ThreadPoolExecutor) -> list[S
 
 def _surface_of(probability: Volume, fields: Sequence[Grid]) -> Bone:
     def is_cut(points: np.ndarray) -> np.ndarray:
-        return np.maximum.reduce([depth_in(seen, points) for seen in fields]) < 1
+        return np.maximum.reduce([seen.depth_of(points) for seen in fields]) < 1
 
     surface = mask_surface(Volume(probability.array > HALF, probability.affine))
     return Bone.of(surface, is_cut, dense=True, loose=_SPECK)
@@ -119,9 +118,7 @@ def _outline(sightings: Sequence[Sighting], grid: Grid, limits: Limits) -> Outli
         return Outline({f"{bone}_{sightings[0].candidate.side}": tidy}, least_sure_places(smoothed))
 
     with ThreadPoolExecutor() as pool:
-        each = list(pool.map(tidied, averages))
-    bones = {name: bone for part in each for name, bone in part.bones.items()}
-    return Outline(bones, [doubt for part in each for doubt in part.doubts])
+        return Outline.of(list(pool.map(tidied, averages)))
 
 
 def _average(sightings: Sequence[Sighting], bone: str, grid: Grid) -> Volume:
@@ -133,9 +130,9 @@ def _average(sightings: Sequence[Sighting], bone: str, grid: Grid) -> Volume:
     points = grid.to_lps(np.transpose(np.unravel_index(voxels, grid.shape)))
     weights = np.empty((len(moved), len(voxels)))
     for row, sighting in zip(weights, sightings, strict=True):
-        depth = depth_in(sighting.image.grid, apply_affine(points, np.linalg.inv(sighting.motion)))
+        depth = sighting.image.grid.depth_of(apply_affine(points, np.linalg.inv(sighting.motion)))
         row[:] = np.clip(depth / _TAPER_MM, _LEAST_WEIGHT, 1) / sighting.series.volume.grid.spacing.max()
-        row *= depth_in(sighting.image.grid, points) > 0
+        row *= sighting.image.grid.depth_of(points) > 0
     average = np.zeros(grid.shape, np.uint8)
     average.flat[voxels] = (values[:, voxels] * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-9) + 0.5
     return Volume(average, grid.affine)

@@ -39,12 +39,6 @@ def brightest(images: Iterable[Volume], grid: Grid) -> Volume:
     return Volume(values, grid.affine)
 
 
-def depth_in(grid: Grid, points: np.ndarray) -> np.ndarray:
-    """How many millimetres inside the grid's field of view each point lies; negative beyond it."""
-    half = np.array(grid.shape) / 2
-    return np.minimum.reduce(((half - np.abs(grid.to_index(points) + 0.5 - half)) * grid.spacing).T)
-
-
 def _own_grid(series: Scan) -> Grid:
     return cubic(series.volume.upright().grid, SPACING)
 

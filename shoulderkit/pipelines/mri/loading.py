@@ -15,7 +15,7 @@ from shoulderkit.imaging.volume import Grid
 from shoulderkit.pipelines import loading
 from shoulderkit.pipelines.mri.checks import require_mri
 from shoulderkit.pipelines.mri.exam import plane_of, read_exam
-from shoulderkit.pipelines.mri.grids import depth_in, resolved_grid
+from shoulderkit.pipelines.mri.grids import resolved_grid
 from shoulderkit.progress import Progress, portion
 
 
@@ -62,7 +62,7 @@ def _read_volumes(files: Sequence[Path], progress: Progress) -> Scan:
     readers = {f"file {n} by name": partial(read_scan, file, "MR", None) for n, file in enumerate(files, start=1)}
     scan = read_exam(readers, progress)
     first = scan.volume.grid
-    if any(depth_in(first, series.volume.grid.corners().mean(axis=0, keepdims=True)) < 0 for series in scan.exam):
+    if any(first.depth_of(series.volume.grid.corners().mean(axis=0, keepdims=True)) < 0 for series in scan.exam):
         raise RefusedInput("The folder's volumes lie apart, so they are not one shoulder's; give one, or run `batch`.")
     if len(scan.exam) > 1 and len({plane_of(series) for series in scan.exam}) == 1:
         raise RefusedInput(

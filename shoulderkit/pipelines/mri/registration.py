@@ -75,8 +75,7 @@ def distances_between(bone: Bone, field: Grid, reference: Bone, matrix: np.ndarr
     matrix = np.eye(4) if matrix is None else matrix
     there = gaps_to(reference, apply_affine(bone.sample(_SAMPLES).points, matrix))
     theirs = apply_affine(reference.points, np.linalg.inv(matrix))
-    middle = (np.array(field.shape) - 1) / 2
-    shown = (np.abs(field.to_index(theirs) - middle) < middle + 0.5 - _EDGE_MM / field.spacing).all(axis=1)
+    shown = field.depth_of(theirs) > _EDGE_MM
     there = there[np.isfinite(there)]
     if not shown.any() or not len(there):
         raise Unmeasurable("the two scans show no common part of the scapula")

@@ -21,7 +21,7 @@ from shoulderkit.imaging.meshing import mask_surface
 from shoulderkit.imaging.volume import Volume
 from shoulderkit.pipelines.mri.definitions import BETWEEN_SERIES, BONE_LOSS, DEFECT, INDISTINCT, METAL, NOISY, VOID
 from shoulderkit.pipelines.mri.fusion import Fused
-from shoulderkit.pipelines.mri.grids import depth_in, slice_axis
+from shoulderkit.pipelines.mri.grids import slice_axis
 from shoulderkit.pipelines.mri.surroundings import AROUND_MM, Surroundings
 from shoulderkit.result import Measurement, Shoulder
 from shoulderkit.runtime.inference import CERTAIN
@@ -97,7 +97,7 @@ def disagreement(geometry: Geometry, fused: Fused) -> dict[str, float]:
     if not fused.distances:
         return {}
     rim = geometry.glenoid().rim
-    whole = [own for own in fused.sightings if depth_in(own.image.grid.transformed(own.motion), rim).min() > 1]
+    whole = [own for own in fused.sightings if own.image.grid.transformed(own.motion).depth_of(rim).min() > 1]
     with ThreadPoolExecutor() as pool:
         each = pool.map(lambda own: _rim_numbers(geometry, own.moved("scapula"), 0.5), whole)
         numbers = [pair for pair in each if np.isfinite(pair).all()]
