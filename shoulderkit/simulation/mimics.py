@@ -10,6 +10,8 @@ from shoulderkit.simulation.landmarks import WHOLE_HUMERUS_MM, Humerus, clavicle
 from shoulderkit.simulation.phantom import Phantom
 from shoulderkit.structures import BONES
 
+_UNDILUTED_HU = (3000, 8000)
+
 
 def _iodine(rng: np.random.Generator, low: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(3200))))
@@ -59,9 +61,11 @@ def filled_veins(phantom: Phantom, rng: np.random.Generator) -> None:
     distance = np.where(
         (phantom.hounsfield < -400) | in_joint, 9, _clear_of_bones(phantom, distance, rng.uniform(0.3, 1.5))
     )
+    # While it is injected, a vein is as dense as an implant, and throws the same streaks.
+    strength = rng.uniform(*_UNDILUTED_HU) if rng.random() < 0.4 else _iodine(rng, 250)
     # Blood that carries no iodine streams through the rest.
-    density = _iodine(rng, 250) * np.exp(rng.uniform(0.1, 0.6) * phantom.noise(rng, rng.uniform(4, 12)))
-    phantom.fill("contrast", distance, np.minimum(density, 4500))
+    density = strength * np.exp(rng.uniform(0.1, 0.6) * phantom.noise(rng, rng.uniform(4, 12)))
+    phantom.fill("contrast", distance, np.minimum(density, _UNDILUTED_HU[1]))
 
 
 def calcific_deposits(phantom: Phantom, rng: np.random.Generator) -> None:

@@ -47,7 +47,7 @@ def add_clutter(hounsfield: np.ndarray, bone: np.ndarray, grid: Grid, rng: np.ra
     reach = grid.spacing[0] * grid.shape[0] / 2
     painted = Volume(hounsfield.copy(), grid.affine)
     for _ in range(rng.integers(1, 3)):
-        paint_vessel(painted, rng.uniform(-reach, reach, (3, 3)), rng.uniform(1.2, 5.5), np.exp(rng.uniform(5.2, 7.9)))
+        paint_vessel(painted, rng.uniform(-reach, reach, (3, 3)), rng.uniform(1.2, 5.5), np.exp(rng.uniform(5.2, 8.9)))
     clear = (blurred(bone.astype(np.float32), 1.5 / grid.spacing[0]) < 0.04) & (hounsfield > -300)
     hounsfield[clear] = painted.array[clear]
 

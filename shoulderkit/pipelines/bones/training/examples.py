@@ -112,6 +112,9 @@ class BoneExamples:
             named = (bones > COARSE_SHARE) & (bones == bones.max(axis=0))
             shares = {name: patch.shares[name] * ~named.any(axis=0) for name in patch.shares.keys() & set(_MIMICS)}
             shares |= {f"{bone}_right": mask.astype(np.float32) for bone, mask in zip(BONES, named, strict=True)}
+            if "fracture" in patch.shares:
+                broken = 0.5 * ramp(blurred(patch.shares["fracture"], 5 / grid.spacing[0]), 0.005, 0.03)
+                patch.marks["hard"] = np.maximum(patch.marks.get("hard", 0), broken)
             patch = replace(patch, shares=shares, implants={})
         elif "fragment" not in self.classes:
             patch.shares["scapula"] += patch.shares.pop("fragment", 0)
@@ -129,7 +132,7 @@ class BoneExamples:
         factor, hounsfield, bones = self.recipe.architecture.fold, patch.hounsfield, self._bones(patch)
         confusing = _confusing(hounsfield, bones.sum(axis=0), self.grid.spacing[0])
         # Stressed alone, contrast would teach it to leave out osteophytes, which lie in the same place.
-        stress = np.maximum(confusing, patch.marks.get("osteophyte", 0))
+        stress = np.maximum(confusing, patch.marks.get("hard", 0))
         hints, outlines = None, None
         if self.fine:
             hints, outlines = self._hints(patch, rng), contours(bones > 0.5)

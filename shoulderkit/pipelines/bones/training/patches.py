@@ -26,7 +26,7 @@ _FREQUENCIES = dict.fromkeys(PRESENTATIONS, 2) | {
     "walch_b1_b2": 22,
     "walch_b3_c": 10,
     "cuff_arthropathy": 7,
-    "humeral_fracture": 12,
+    "humeral_fracture": 14,
     "glenoid_fracture": 3,
     "clavicle_fracture": 4,
     "bony_bankart": 9,
@@ -35,10 +35,12 @@ _FREQUENCIES = dict.fromkeys(PRESENTATIONS, 2) | {
     "anatomic_prosthesis": 4,
     "reverse_prosthesis": 4,
     "arthrogram": 11,
-    "filled_veins": 6,
+    "filled_veins": 9,
     "ribs_on_blade": 4,
     "whole_humerus": 4,
 }
+# At 2 mm, one kind of arthritis looks much like another, and what is hard is to name a piece that lies apart.
+_COARSE_FREQUENCIES = _FREQUENCIES | {"walch_a": 7, "walch_b1_b2": 7, "walch_b3_c": 4, "humeral_fracture": 24}
 _INCIDENTAL = ((mimics.filled_veins, 0.08), (mimics.calcific_deposits, 0.04))
 _REAL_BONE_SHARE, _THIN_MM = 0.33, 1.6
 
@@ -48,7 +50,7 @@ class Patch:
     hounsfield: np.ndarray
     shares: dict[str, np.ndarray]  # by class; one that is absent may be left out
     implants: dict[str, np.ndarray] = field(default_factory=dict)  # by the bone that each counts as from afar
-    marks: dict[str, np.ndarray] = field(default_factory=dict)  # where it is `doubtful`, and where an `osteophyte`
+    marks: dict[str, np.ndarray] = field(default_factory=dict)  # where it is `doubtful`, and where `hard` to learn
     scanned: bool = True  # whether it has a real scanner's blur and noise already
 
     def packed(self) -> "Patch":
@@ -85,7 +87,7 @@ def real_patch(subject: Subject, classes: Sequence[str], grid: Grid, fine: bool,
 
 def simulated_patch(groups: Sequence[Sequence[Anatomy]], grid: Grid, fine: bool, rng: np.random.Generator) -> Patch:
     """Any kind of patient, in simulated bones or in a real scan's own. Each group of anatomies is as likely."""
-    frequencies = np.array(list(_FREQUENCIES.values()))
+    frequencies = np.array(list((_FREQUENCIES if fine else _COARSE_FREQUENCIES).values()))
     presentation = PRESENTATIONS[rng.choice(list(_FREQUENCIES), p=frequencies / frequencies.sum())]
     if presentation.site == "elbow":
         groups = [whole for group in groups if (whole := list(filter(_has_elbow, group)))] or groups
@@ -109,7 +111,7 @@ def simulated_patch(groups: Sequence[Sequence[Anatomy]], grid: Grid, fine: bool,
     marks = {}
     if osteophytes := patient.shoulder.osteophytes:
         near = phantom.distance(lambda points: distance_to_balls(points, osteophytes), reach=1) < 2
-        marks["osteophyte"] = near.astype(np.float32)
+        marks["hard"] = near.astype(np.float32)
     return Patch(phantom.hounsfield, phantom.shares, phantom.implants, marks, scanned=in_real_bone)
 
 
