@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from shoulderkit.runtime.openvino_engine import openvino
+from shoulderkit.runtime.quiet_openvino import openvino
 from shoulderkit.runtime.without_avx import transpose_convolutions
 
 

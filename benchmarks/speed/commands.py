@@ -13,10 +13,10 @@ _JOBS = [
     Job("mri", "mri", 6),
     Job("xray", "film.dcm", 1.5),
     Job("xray", "film.png", 1.5),
-    Job("stage", "nsclc_c", fp32=False),
+    Job("stage", "nsclc_c", avx2=False),
     Job("deltoid", "nsclc_c"),
-    Job("segment", "body", fp32=False),
-    Job("deltoid", "body", fp32=False),
+    Job("segment", "body", avx2=False),
+    Job("deltoid", "body", avx2=False),
     Job("mri", "thin_mri"),
     Job("xray", "huge_film.dcm"),
 ]
@@ -24,15 +24,15 @@ _JOBS = [
 
 def run(bench: Bench) -> None:
     baselines, out = isolated("baselines:run"), ("-o", bench.scratch / "out")
-    table("command", "input", "bf16, s", "GB", "fp32, s", "GB", "target, s", "times quicker than the baseline")
+    table("command", "input", "seconds", "GB", "with AVX2", "GB", "target, s", "times quicker than the baseline")
     cold("demo", *out)  # brings the packages into the disk cache
     row("`demo`", "", *cold("demo", *out, repeats=bench.repeats).cells, "", "", "", "")
     for job in chosen(_JOBS, bench):
         timings = [
-            cold(job.task, job.path(bench), *out, "--device=cpu", repeats=bench.repeats, precision=precision)
-            for precision in ("bf16", "fp32")[: 1 + job.fp32]
+            cold(job.task, job.path(bench), *out, "--device=cpu", repeats=bench.repeats, environment=environment)
+            for environment in ({}, job.avx2_environment)[: 1 + job.avx2]
         ]
-        cells = [cell for timing in timings for cell in timing.cells] + ["", ""] * (not job.fp32)
+        cells = [cell for timing in timings for cell in timing.cells] + ["", ""] * (not job.avx2)
         baseline = job.target and baselines.get(job.task)
         ratios = ", ".join(f"{baseline / timing.seconds:.0f}" for timing in timings) if baseline else ""
         row(*job.cells, *cells, against(max(timing.seconds for timing in timings), job.target), ratios)

@@ -25,7 +25,12 @@ class Job:
     task: str
     input: str
     target: float | None = None  # seconds
-    fp32: bool = True  # whether that is timed too
+    avx2: bool = True  # whether it is timed as on a laptop without AVX-512 too
+
+    @property
+    def avx2_environment(self) -> dict[str, str]:
+        """OpenVINO still offers bf16 under this cap, so a network that is not in eight bits is told not to take it."""
+        return {"ONEDNN_MAX_CPU_ISA": "AVX2", "SHOULDERKIT_PRECISION": "fp32" if self.task in ("mri", "xray") else ""}
 
     @property
     def cells(self) -> tuple[str, str]:

@@ -14,27 +14,33 @@ from shoulderkit.pipelines.options import Options
 from shoulderkit.result import Result
 
 _JOBS = [  # the targets are for an edit
-    Job("segment", "shoulder", fp32=False),
+    Job("segment", "shoulder", avx2=False),
     Job("stage", "shoulder", 1.5),
     Job("deltoid", "deltoid", 1),
     Job("mri", "mri"),
     Job("xray", "film.dcm"),
-    Job("xray", "film.jpg", fp32=False),
-    Job("xray", "film.png", fp32=False),
-    Job("stage", "body", fp32=False),
-    Job("mri", "thin_mri", fp32=False),
-    Job("xray", "huge_film.dcm", fp32=False),
+    Job("xray", "film.jpg", avx2=False),
+    Job("xray", "film.png", avx2=False),
+    Job("stage", "body", avx2=False),
+    Job("mri", "thin_mri", avx2=False),
+    Job("xray", "huge_film.dcm", avx2=False),
 ]
 _DEMOS = {"deltoid": "deltoid_ct.nii.gz", "mri": "mri.nii.gz", "xray": "radiograph.png"}
 _LEAST_REPEATS = {"xray": 3}  # of what is too brief to time once
 
 
 def run(bench: Bench) -> None:
-    table("call", "input", "bf16, s", "GB", "fp32, s", "after an edit, s", "its target, s")
+    table("call", "input", "seconds", "GB", "with AVX2", "after an edit, s", "its target, s")
     for job in chosen(_JOBS, bench):
         whole, again = isolated("library:with_edit", bench, job)
-        fp32 = figure(isolated("library:without_edit", bench, job, precision="fp32").seconds) if job.fp32 else ""
-        row(*job.cells, *whole.cells, fp32, figure(again.seconds), against(again.seconds, job.target))
+        held = job.avx2 and isolated("library:without_edit", bench, job, environment=job.avx2_environment)
+        row(
+            *job.cells,
+            *whole.cells,
+            figure(held.seconds) if held else "",
+            figure(again.seconds),
+            against(again.seconds, job.target),
+        )
 
 
 def with_edit(bench: Bench, job: Job) -> tuple[Timing, Timing]:

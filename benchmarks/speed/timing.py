@@ -18,8 +18,6 @@ from unittest import mock
 
 import psutil
 
-# "bf16" is the default, which on a processor without it is fp32. The other is as on a laptop without AVX-512.
-PRECISIONS = {"bf16": {}, "fp32": {"ONEDNN_MAX_CPU_ISA": "AVX2", "SHOULDERKIT_PRECISION": "fp32"}}
 _SAMPLE_SECONDS, _SEARCH_SECONDS = 0.02, 0.3
 
 
@@ -105,16 +103,16 @@ def run(*command: object, environment: Mapping[str, str] | None = None) -> None:
         raise RuntimeError(f"{command} failed:\n{(ended.stdout + ended.stderr).decode(errors='replace')}")
 
 
-def cold(*arguments: object, repeats: int = 1, precision: str = "bf16") -> Timing:
+def cold(*arguments: object, repeats: int = 1, environment: Mapping[str, str] | None = None) -> Timing:
     """A whole `shoulderkit` command."""
     command = sys.executable, "-m", "shoulderkit", *arguments
-    return timed(lambda: run(*command, environment=PRECISIONS[precision]), repeats, own=False)
+    return timed(lambda: run(*command, environment=environment), repeats, own=False)
 
 
-def isolated(function: str, *arguments: object, precision: str = "bf16") -> Any:
+def isolated(function: str, *arguments: object, environment: Mapping[str, str] | None = None) -> Any:
     """Call `module:function` of this package in a new process."""
     spawn = multiprocessing.get_context("spawn")
-    with mock.patch.dict(os.environ, PRECISIONS[precision]), ProcessPoolExecutor(1, spawn) as pool:
+    with mock.patch.dict(os.environ, environment or {}), ProcessPoolExecutor(1, spawn) as pool:
         return pool.submit(_call, function, *arguments).result()
 
 

@@ -12,7 +12,7 @@ from shoulderkit.arguments import type_checked
 from shoulderkit.cases import read_cases, training_cases
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import making_output
-from shoulderkit.networks.architecture import can_continue
+from shoulderkit.networks.architecture import Architecture, can_continue
 from shoulderkit.pipelines import TRAINED_TASKS
 from shoulderkit.pipelines.references import noting_scans
 from shoulderkit.progress import Progress, portion, silent
@@ -20,6 +20,8 @@ from shoulderkit.runtime.devices import brief_cause
 from shoulderkit.runtime.models import Model, Network, load_model, write_model
 from shoulderkit.training.plan import TrainingPlan, TrainingRequest, require_choice
 from shoulderkit.training.recipes import Recipe
+
+_CALIBRATION_EXAMPLES = 32
 
 
 @type_checked
@@ -77,6 +79,7 @@ def train(
     ]
     try:
         from shoulderkit.networks.weights import export_weights
+        from shoulderkit.runtime.eight_bit import measure_ranges
         from shoulderkit.training.trainer import Schedule, device_for_rank, fit, process_group, rank
     except Exception as error:  # a missing DLL, for one, is an OSError
         raise RefusedInput(
@@ -97,6 +100,7 @@ def train(
     with noting_scans() as seen:
         prepared: TrainingPlan = task_row.part("training.prepare:prepare")(request, portion(progress, 0, 0))
     networks = {name: (kept.architecture, kept.weights.read_bytes()) for name, kept in start.networks.items()}
+    ranges = {name: kept.ranges for name, kept in start.networks.items() if name not in recipes}
     with process_group(chosen.name) as target:
         for number, (name, settings) in enumerate(recipes.items()):
             data, module = prepared.data[name], modules.pop(name)
@@ -107,13 +111,16 @@ def train(
             fit(module, data.example, data.objective, schedule, out / f"{name}.checkpoint", digest, target, step)
             if not rank():
                 networks[name] = data.architecture, export_weights(module, settings.architecture)
+                if isinstance(data.architecture, Architecture):
+                    last = range(settings.steps * settings.batch)[-_CALIBRATION_EXAMPLES:]
+                    ranges[name] = measure_ranges(networks[name][1], (data.example(n)["input"] for n in last))
     if rank():
         return None
     card = _card(start, recipe, recipes, continued, prepared, seed, bool(pretrained))
     if continued or len(recipes) < len(networks):
         seen |= start.trained_on
     limits = {name: network.limits for name, network in start.networks.items()}
-    trained = write_model(out, start.task, f"{start.version}+local", networks, card, seen, limits)
+    trained = write_model(out, start.task, f"{start.version}+local", networks, card, seen, limits, ranges)
     return replace(trained, left_out=tuple(prepared.left_out))
 
 

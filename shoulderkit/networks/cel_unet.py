@@ -1,7 +1,5 @@
 """CEL-UNet (Marsilio et al., arXiv:2410.12641): a U-Net whose region decoder is guided by an edge decoder."""
 
-from functools import reduce
-
 import torch
 from monai.networks.blocks import Convolution
 from torch import Tensor, nn
@@ -128,12 +126,9 @@ class Probabilities(nn.Module):
 
 
 def class_probabilities(blocks: Tensor, classes: int, dropped: int = 0) -> Tensor:
-    """A softmax without reshaping, which keeps the exported graph free of sizes.
+    """Of one volume, without the background and the last `dropped` classes.
 
-    The background is left out, and so are the last `dropped` classes.
+    They are flat, as (1, values), which keeps the exported graph free of sizes.
     """
-    logits = blocks.float().chunk(classes, dim=1)
-    top = reduce(torch.maximum, logits)
-    odds = [(logit - top).exp() for logit in logits]
-    total = reduce(torch.add, odds)
-    return torch.cat([share / total for share in odds[1 : classes - dropped]], dim=1)
+    shares = blocks.float().reshape(1, classes, -1).softmax(dim=1)
+    return shares.split([1, classes - dropped - 1, dropped], dim=1)[1].reshape(1, -1)

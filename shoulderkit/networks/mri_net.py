@@ -81,4 +81,4 @@ class ProbabilitiesAndImage(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         logits, image = self.network(features)
-        return cat([class_probabilities(logits, self.network.classes), image.float()], dim=1)
+        return cat([class_probabilities(logits, self.network.classes), image.float().reshape(1, -1)], dim=1)

@@ -40,8 +40,9 @@ def export_weights(network: nn.Module, architecture: Design) -> bytes:
     remove_unused_nodes(model)
     graph = model.graph
     # No node of a U-Net depends on the size, and tracing with symbolic sizes takes many times longer.
-    for end in () if fixed_size else (*graph.input, *graph.output):
-        for dimension, name in zip(end.type.tensor_type.shape.dim[2:], ("depth", "height", "width"), strict=True):
+    if not fixed_size:
+        given, answer = (end[0].type.tensor_type.shape.dim for end in (graph.input, graph.output))
+        for dimension, name in zip((*given[2:], answer[1]), ("depth", "height", "width", "values"), strict=True):
             dimension.dim_param = name
     state = module.state_dict()
     others = [tensor for tensor in graph.initializer if tensor.name not in state]

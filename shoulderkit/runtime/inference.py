@@ -38,7 +38,7 @@ def engine_for(network: Network, device: str) -> Engine:
     if device == "cpu":
         from shoulderkit.runtime.openvino_engine import OpenVinoEngine
 
-        return OpenVinoEngine(network.weights, exact)
+        return OpenVinoEngine(network.weights, network.ranges, exact)
     with gpu_failures("the network could not be loaded into torch"):
         from shoulderkit.runtime.torch_engine import TorchEngine
 
@@ -141,6 +141,7 @@ class Predictor:
             progress(done / total, "Running the network")
             nearby = None if hints is None else hints[:, *tile.window]
             blocks = engine(self._encode(values[upscale_box(tile.window, factor)], factor, nearby))
+            blocks = blocks.reshape(-1, *(part.stop - part.start for part in tile.window))
             self._store(blocks[:, *tile.core_in_window], design, output[:, *upscale_box(tile.core, factor)])
             done += tile.voxels
         return output

@@ -3,13 +3,15 @@
 - `<network>.onnx` is the only copy of the weights, with kernels in fp16. Batch norm is unfolded and tensors keep
   torch's names, so OpenVINO runs it and training goes on from it.
 - `model.json` has `format`, `task`, `version`, `trained_on` (a hash of each training scan's histogram), and under
-  `networks` each file's `sha256`, `architecture` and `limits`. A stage model's architecture lists the heads that learnt
+  `networks` each file's `sha256`, `architecture` and `limits`. A U-Net's `ranges` give the least and greatest input of
+  each convolution; without them it does not run in eight bits. A stage model's architecture lists the heads that learnt
   from `labelled` and from `simulated` examples.
 - `card.md` says what it was trained on, and how. It names no case.
 """
 
 import hashlib
 import json
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -25,6 +27,7 @@ from shoulderkit.runtime.limits import Limits, default_limits, read_limits
 SHIPPED = Path(__file__).resolve().parents[1] / "models"
 MANIFEST = "model.json"
 CARD = "card.md"
+Ranges = Mapping[str, tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Network:
     sha256: str
     configuration: str  # the architecture as model.json states it, in canonical JSON
     limits: Limits = field(compare=False)
+    ranges: Ranges = field(hash=False)
 
     @property
     def architecture(self) -> Any:
@@ -43,7 +47,8 @@ class Network:
     def checksum_text(self) -> str:
         """A limit counts only where it differs from its default, so stating the defaults does not make a new model."""
         changed = sorted(self.limits.items() - default_limits(self.name).items())
-        return self.name + self.sha256 + self.configuration + (json.dumps(changed) if changed else "")
+        stated = (json.dumps(part) for part in (changed, sorted(self.ranges.items())) if part)
+        return self.name + self.sha256 + self.configuration + "".join(stated)
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,10 @@ def _read_network(folder: Path, name: str, entry: Mapping[str, Any]) -> Network:
         json.dumps(entry["architecture"], sort_keys=True),
         read_limits(name, entry.get("limits", {})),
     )
-    network = Network(name, folder / f"{name}.onnx", entry["sha256"], configuration, limits)
+    ranges = {kernel: (float(low), float(high)) for kernel, (low, high) in entry.get("ranges", {}).items()}
+    if not all(-math.inf < low <= high < math.inf for low, high in ranges.values()):
+        raise ValueError("no layer has such inputs")
+    network = Network(name, folder / f"{name}.onnx", entry["sha256"], configuration, limits, ranges)
     design = network.architecture
     if not (SPACING_MM[0] <= getattr(design, "spacing", 1) <= SPACING_MM[1] and design.fold in range(1, 9)):
         raise ValueError("no network has such voxels")
@@ -119,13 +127,15 @@ def write_model(
     card: str,
     trained_on: Iterable[str] = (),
     limits: Mapping[str, Limits] | None = None,
+    ranges: Mapping[str, Ranges] | None = None,
 ) -> Model:
-    """`networks` gives each one's architecture (a dataclass) and ONNX bytes, and `limits` its confidence limits."""
+    """`networks` gives each one's architecture (a dataclass) and ONNX bytes."""
     entries = {
         name: {
             "sha256": hashlib.sha256(weights).hexdigest(),
             "architecture": asdict(architecture),
             "limits": read_limits(name, (limits or {}).get(name, {})),
+            "ranges": (ranges or {}).get(name, {}),
         }
         for name, (architecture, weights) in networks.items()
     }

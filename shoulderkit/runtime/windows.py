@@ -47,6 +47,6 @@ class WindowPredictor(Predictor):
         total, weights = np.zeros((len(design.classes), *padded.shape), np.float32), np.zeros(padded.shape, np.float32)
         for number, window in enumerate(windows):
             progress(number / len(windows), "Running the network")
-            total[:, *window] += weight * engine(scale_soft_tissue(padded[window])[None])
+            total[:, *window] += weight * engine(scale_soft_tissue(padded[window])[None]).reshape(-1, size, size, size)
             weights[window] += weight
         return (total / weights * CERTAIN + 0.5).astype(np.uint8)[:, *map(slice, values.shape)]

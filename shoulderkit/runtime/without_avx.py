@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from shoulderkit.runtime.quiet_openvino import openvino
+
 
 def has_slow_convolutions(compiled: Any) -> bool:
     steps = [step.get_rt_info() for step in compiled.get_runtime_model().get_ops()]
@@ -19,10 +21,7 @@ def has_slow_convolutions(compiled: Any) -> bool:
 
 def transpose_convolutions(model: Any) -> None:
     """Each becomes the transposed convolution with the flipped kernel, which gives the same values."""
-    from openvino import opset13 as ops
-    from openvino.utils import replace_node
-
-    axes, far = [2, 3, 4], np.iinfo(np.int32).max
+    ops, axes, far = openvino.opset13, [2, 3, 4], np.iinfo(np.int32).max
     for step in model.get_ops():
         if step.get_type_name() != "Convolution" or len(shape := list(step.input_value(1).shape)) != 5:
             continue
@@ -33,4 +32,4 @@ def transpose_convolutions(model: Any) -> None:
         same = ops.convolution_backprop_data(step.input_value(0), kernel, [1] * 3, None, *pads, attributes["dilations"])
         if max(attributes["strides"]) > 1:
             same = ops.slice(same, [0] * 3, [far] * 3, attributes["strides"], axes)
-        replace_node(step, same)
+        openvino.utils.replace_node(step, same)

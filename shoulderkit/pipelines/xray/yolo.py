@@ -41,7 +41,7 @@ def _load_cached(file: Path, changed: int) -> "Yolo":
 
 class Yolo:
     def __init__(self, weights: bytes) -> None:
-        from shoulderkit.runtime.openvino_engine import openvino
+        from shoulderkit.runtime.quiet_openvino import openvino
 
         self.identity = {"version": "YOLOv8-seg", "sha256": hashlib.sha256(weights).hexdigest()}
         core = openvino.Core()
