@@ -1,6 +1,6 @@
 """ArthroNet+ apart from the bone networks, as Markdown: on simulated crops, and on the labelled real masks.
 
-python benchmarks/stage_network.py DATA [--crops 300] [--only simulated,real] [--model DIR]
+python benchmarks/stage_network.py DATA [--crops 300] [--only simulated,real] [--model DIR] [--split validation]
 """
 
 import argparse
@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from bones_patients import unseen_atlas
 from stage_geometry import table
 from stage_scans import GRADE_COLUMNS, GRADES, atlas_of, grade_cells
 
@@ -27,10 +28,10 @@ from shoulderkit.stats.classification import classification_scores
 LABELS = Path(__file__).resolve().parents[1] / "Resources" / "labels" / "bones.csv"
 
 
-def simulated(data: Path, count: int, model: Path | None) -> None:
+def simulated(data: Path, count: int, model: Path | None, split: str) -> None:
     """Training's own simulation, on bones that it never saw. Sizes run right up to the grades' limits."""
     network, rng = load_model("stage", model).networks[NETWORK], np.random.default_rng(11)
-    atlas = atlas_of(data, "test")
+    atlas = atlas_of(data, split) if split == "test" else unseen_atlas(data, split)
     joints = list(filter(None, (HealthyJoint.of(atlas.pose(rng, raised)) for raised in (0, 5, 10, 20, 30, 140))))
     crops = [simulate([joints], network.architecture, rng) for _ in range(count)]
     found = [classify(network, graded.crop) for graded in crops]
@@ -62,9 +63,10 @@ def main() -> None:
     parser.add_argument("--crops", type=int, default=300)
     parser.add_argument("--only", default="simulated,real")
     parser.add_argument("--model", type=Path)
+    parser.add_argument("--split", choices=["test", "validation"], default="test")
     options = parser.parse_args()
     if "simulated" in options.only:
-        simulated(options.data, options.crops, options.model)
+        simulated(options.data, options.crops, options.model, options.split)
     if "real" in options.only:
         real(LABELS, options.model)
 
