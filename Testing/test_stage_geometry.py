@@ -7,6 +7,7 @@ import pytest
 from altered_bones import Joint, filled, numbers, random_pose, remeshed
 
 from shoulderkit.anatomy import grades
+from shoulderkit.anatomy.template import Fit
 from shoulderkit.anatomy.vectors import degrees_between, ramp
 from shoulderkit.demo_case import DEMO_TRUTH
 from shoulderkit.errors import RefusedInput
@@ -154,6 +155,12 @@ def test_a_fragment_is_never_given_the_wrong_side(mask, joint, axis):
     scapula = Segmentation(mask.grid, {"scapula": mask.segments["scapula_right"]})
     for ends in ((-np.inf, low), (low, high), (high, np.inf)):
         assert list(name_sides(cropped(scapula, axis, *ends), "right").segments) == ["scapula_right"]
+
+
+def test_a_blade_without_its_neck_must_fit_closely_to_tell_a_side():
+    """As the lower half of one right scapula fitted the left mean, and as a whole one may fit."""
+    lower_half = Fit(np.diag([-1.0, 1, 1, 1])[:, :3], misfit=3.86, seen=0.24, mirror_misfit=7.0)
+    assert not lower_half.tells_side and replace(lower_half, seen=1.0).tells_side
 
 
 def test_a_cut_glenoid_gives_no_angle(mask, joint):

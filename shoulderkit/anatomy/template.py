@@ -22,7 +22,7 @@ MEAN_SCAPULA = "mean_scapula.csv"
 _CELL_MM = 4.0
 _SEEDS, _ROLLS = 8, 10
 _FAR_MM = 12.0
-_SURE_MM = (4.0, 5.0)
+_SEEN, _SURE_MM = (0.2, 0.6, 0.9), (3.3, 4.0, 5.0)
 NORMAL_MM = 4.0  # what a radian between normals counts for
 _LATERAL_MM = 55.0  # the blade is nearly its own mirror image; within this of the glenoid, nothing is
 _SCAPULA_MM, _CLEAR_RATIO = 6.0, 1.3  # the worst misfit of a scapula, and how much worse its mirror image must fit
@@ -79,7 +79,7 @@ class Fit:
     def tells_side(self) -> bool:
         """A fragment can fit fairly well the wrong way round, so the less is seen, the better the fit must be."""
         return (
-            self.misfit < float(np.interp(self.seen, (0.6, 0.9), _SURE_MM))
+            self.misfit < float(np.interp(self.seen, _SEEN, _SURE_MM))
             and self.mirror_misfit > _CLEAR_RATIO * self.misfit
         )
 
