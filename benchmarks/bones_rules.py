@@ -8,6 +8,7 @@ import argparse
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -36,6 +37,7 @@ RULES = {
     "close pinholes": "refine.without_pinholes",
     "drop islands": "cleaning.without_islands",
     "fill cavities": "cleaning.without_cavities",
+    "metal touches bone": "damage._at_bones",
 }
 
 
@@ -51,6 +53,17 @@ class Remembering(Predictor):
 def pieces_and_voids(segment: Segment) -> np.ndarray:
     mask = np.pad(segment.mask, 1)
     return np.array([ndimage.label(mask, np.ones((3, 3, 3)))[1], ndimage.label(~mask)[1] - 1])
+
+
+def holes(segment: Segment) -> int:
+    """Tunnels through it, from Euler's formula for the surface of its voxels."""
+    mask, euler = np.pad(segment.mask, 1), 0
+    for widened in product((False, True), repeat=3):  # its cubes, faces, edges and corners
+        cells = mask
+        for axis in np.flatnonzero(widened):
+            cells = cells | np.roll(cells, 1, axis)
+        euler += (-1) ** (3 - sum(widened)) * np.count_nonzero(cells)
+    return int(pieces_and_voids(segment).sum() - euler)
 
 
 def labelled(data: Path, cases: Path) -> Iterator[tuple[str, Volume, Segmentation]]:
@@ -74,16 +87,20 @@ def main(data: Path, cases: Path, model: Path | None) -> None:
             with patch(f"shoulderkit.pipelines.bones.{name}", lambda first, *_: first) if name else nullcontext():
                 found = refine(scan, shoulder, networks["fine"], predict, silent).segments(scan.grid)
             dice = [overlap(found[bone], truth.segments[bone])["dice"] for bone in BONES]
-            scores[kind, rule].append([*dice, *sum(pieces_and_voids(found[bone]) for bone in BONES)])
+            false_metal = "metal_right" in found and "metal_right" not in truth.segments
+            scores[kind, rule].append(
+                [*dice, *sum(pieces_and_voids(found[bone]) for bone in BONES), holes(found[BONES[1]]), false_metal]
+            )
     rows = [
         [
             *key,
             len(own),
-            *(f"{mean:.{digits}f}" for mean, digits in zip(np.mean(own, axis=0), (4, 4, 1, 1), strict=True)),
+            *(f"{mean:.{digits}f}" for mean, digits in zip(np.mean(own, axis=0), (4, 4, 1, 1, 1, 2), strict=True)),
         ]
         for key, own in scores.items()
     ]
-    table(["cases", "switched off", "number", "Dice: humerus", "scapula", "pieces of the two", "voids"], rows)
+    head = ["Dice: humerus", "scapula", "pieces of the two", "voids", "holes in the scapula", "false metal"]
+    table(["cases", "switched off", "number", *head], rows)
 
 
 if __name__ == "__main__":

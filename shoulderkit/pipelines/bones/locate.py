@@ -4,6 +4,7 @@ The network, a U-Net at 2 mm, marks the six bones, and is averaged with its answ
 mm long is then searched only within 360 mm of a scapula.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,12 +49,12 @@ class Candidate:
     def of(self, bone: str) -> list[Piece]:
         return [piece for piece in self.pieces if piece.bone == bone]
 
-    def hints(self, grid: Grid) -> np.ndarray:
+    def hints(self, grid: Grid, bones: Sequence[str] = BONES) -> np.ndarray:
         """Each bone's probability on `grid`."""
-        hints = np.zeros((len(BONES), *grid.shape), np.float32)
-        for piece in self.pieces:
+        hints = np.zeros((len(bones), *grid.shape), np.float32)
+        for piece in (piece for piece in self.pieces if piece.bone in bones):
             box = grid.box_around(piece.probability.grid.corners())
-            hints[BONES.index(piece.bone)][box] += resample(piece.probability, grid[box])
+            hints[bones.index(piece.bone)][box] += resample(piece.probability, grid[box])
         return hints
 
 

@@ -11,9 +11,8 @@ from shoulderkit.anatomy.template import Fit, fit_scapula
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.meshing import mask_surface
 from shoulderkit.imaging.volume import Grid, Volume
-from shoulderkit.pipelines.bones.locate import Candidate, gap_between
+from shoulderkit.pipelines.bones.locate import Candidate, Piece, gap_between
 from shoulderkit.runtime.limits import Limits
-from shoulderkit.structures import BONES
 
 _SPACING = 2.0
 _LEAST_SCAPULA_ML, _LEAST_HUMERUS_ML = 10.0, 2.0
@@ -36,33 +35,60 @@ def real_shoulders(candidates: list[Candidate], scan: Grid, limits: Limits) -> l
 
 
 def _is_shoulder(candidate: Candidate, scan: Grid, limits: Limits) -> bool:
-    scapula = candidate.of("scapula")
-    millilitres = sum(piece.millilitres for piece in scapula)
-    if millilitres < _LEAST_SCAPULA_ML or scapula[0].confidence < limits["scapula_probability"]:
+    if _is_faint(candidate, limits):
         return False
     fit = _fit(candidate, scan)
+    if _contradicts_header(candidate, fit) or _hangs_upside_down(candidate, fit):
+        return False
+    return _is_sure_joint(candidate, limits) or not _is_misshapen(candidate, fit)
+
+
+def _millilitres(candidate: Candidate) -> float:
+    return sum(piece.millilitres for piece in candidate.of("scapula"))
+
+
+def _humerus(candidate: Candidate) -> Piece | None:
+    return next((piece for piece in candidate.of("humerus") if piece.millilitres > _LEAST_HUMERUS_ML), None)
+
+
+def _is_faint(candidate: Candidate, limits: Limits) -> bool:
+    unsure = candidate.of("scapula")[0].confidence < limits["scapula_probability"]
+    return unsure or _millilitres(candidate) < _LEAST_SCAPULA_ML
+
+
+def _contradicts_header(candidate: Candidate, fit: Fit) -> bool:
     anterior, superior, _ = fit.frame.axes
-    if fit.tells_side and (fit.side != candidate.side or anterior[1] > 0 or superior[2] < 0):
-        return False
-    if millilitres > _MOST_OF_SCAPULA_ML and superior[2] < -0.5:  # upside down, even if too ragged to tell its side
-        return False
-    shaped, glenoid = fit.side == candidate.side and fit.misfit < _MISFIT_MM, fit.frame.origin[None]
-    humerus = next((piece for piece in candidate.of("humerus") if piece.millilitres > _LEAST_HUMERUS_ML), None)
-    if humerus is None:
-        return shaped and fit.tells_side and gap_between(glenoid, scapula[0].points) < _GLENOID_MM
-    # A scan that ends inside the joint leaves too little shape to go by, so the network must be sure of both bones.
-    sure = (
-        scapula[0].confidence > limits["sure_scapula_probability"]
+    return fit.tells_side and bool(fit.side != candidate.side or anterior[1] > 0 or superior[2] < 0)
+
+
+def _hangs_upside_down(candidate: Candidate, fit: Fit) -> bool:
+    """Even if it is too ragged to tell its side."""
+    return _millilitres(candidate) > _MOST_OF_SCAPULA_ML and bool(fit.frame.axes[1][2] < -0.5)
+
+
+def _is_sure_joint(candidate: Candidate, limits: Limits) -> bool:
+    """A scan that ends inside the joint leaves too little shape to go by, so the network must be sure of both bones."""
+    scapula, humerus = candidate.of("scapula")[0], _humerus(candidate)
+    return (
+        humerus is not None
+        and scapula.confidence > limits["sure_scapula_probability"]
         and humerus.confidence > limits["sure_humerus_probability"]
+        and gap_between(scapula.points, humerus.points) < _JOINT_MM
     )
-    if sure and gap_between(scapula[0].points, humerus.points) < _JOINT_MM:
+
+
+def _is_misshapen(candidate: Candidate, fit: Fit) -> bool:
+    if fit.side != candidate.side or fit.misfit >= _MISFIT_MM:
         return True
-    return shaped and gap_between(glenoid, humerus.points) < _HEAD_MM
+    glenoid = fit.frame.origin[None]
+    if humerus := _humerus(candidate):
+        return gap_between(glenoid, humerus.points) >= _HEAD_MM
+    return not fit.tells_side or gap_between(glenoid, candidate.of("scapula")[0].points) >= _GLENOID_MM
 
 
 def _fit(candidate: Candidate, scan: Grid) -> Fit:
     grid = Grid.covering(np.vstack([piece.points for piece in candidate.of("scapula")]), _SPACING, _SPACING)
-    surface = mask_surface(Volume(candidate.hints(grid)[BONES.index("scapula")] > 0.5, grid.affine))
+    surface = mask_surface(Volume(candidate.hints(grid, ["scapula"])[0] > 0.5, grid.affine))
 
     def is_cut(points: np.ndarray) -> np.ndarray:
         return scan.depth_of(points) < _SPACING
