@@ -19,10 +19,12 @@ from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.volume import MIRROR, Grid, Volume, apply_affine
 from shoulderkit.pipelines import TASKS
+from shoulderkit.pipelines.bones.definitions import LATERALITY_CONFLICT
 from shoulderkit.pipelines.discovery import find_scans
 from shoulderkit.pipelines.loading import CaseFiles
 from shoulderkit.pipelines.mri.fusion import Sighting, fuse
 from shoulderkit.pipelines.mri.measure import mri_scan
+from shoulderkit.pipelines.mri.predict import find_in_mri
 from shoulderkit.pipelines.mri.registration import distances_between
 from shoulderkit.pipelines.mri.resolve import Drawn
 from shoulderkit.pipelines.mri.rim import judge_disagreement
@@ -107,16 +109,37 @@ def test_analyze_reads_the_same_exam(study, written):
     assert [series.series_number for series in held.files.scan(TASKS["mri"]).exam] == [2, 3, 4, 5]
 
 
-def test_an_exam_of_both_shoulders_gives_both(planes):
+@pytest.fixture(scope="module")
+def bilateral(planes):
     right = Scan(planes[0][0], "MR", 1, side="right")
     mirror = MIRROR.copy()
     mirror[0, 3] = 2 * right.volume.grid.corners()[:, 0].mean() + 300
     left = Scan(Volume(right.volume.array + 1, mirror @ right.volume.affine), "MR", 2, side="left")
-    result = mri_scan(replace(right, other_series=(left,)))
+    exam = replace(right, other_series=(left,))
+    return exam, find_in_mri(exam, Options())
+
+
+def test_an_exam_of_both_shoulders_gives_both(planes, bilateral):
+    result, right = mri_scan(*bilateral), bilateral[0].exam[0]
     assert numbers(result, "left")["glenoid_width"] == pytest.approx(numbers(result)["glenoid_width"], abs=0.5)
     assert "The left shoulder is from series 2 (axial)." in result.notes
     mislabelled = replace(right, other_series=(replace(right, volume=planes[1][0], series_number=2, side="left"),))
     assert any("its header says left, and it shows a right" in note for note in mri_scan(mislabelled).notes)
+
+
+def test_either_shoulder_of_such_an_exam_agrees_with_its_header(bilateral):
+    exam, found = bilateral
+    left = mri_scan(exam, found.of_side("left"), Options(side="left")).shoulders["left"]
+    assert "glenoid_width" in left.measurements and not left.has_flag(LATERALITY_CONFLICT)
+
+
+def test_a_shoulder_that_is_outlined_wrongly_does_not_refuse_the_other(bilateral):
+    exam, found = bilateral
+    scapula = found.segmentation.segments[SCAPULA]
+    segments = found.segmentation.segments | {SCAPULA: replace(scapula, mask=scapula.mask[::-1])}
+    result = mri_scan(exam, replace(found, segmentation=replace(found.segmentation, segments=segments)))
+    assert result.shoulders.keys() == {"left"} and all(name.endswith("left") for name in result.segmentation.segments)
+    assert "glenoid_width" in numbers(result, "left") and any("Left out the right" in note for note in result.notes)
 
 
 def test_two_sides_in_one_place_are_never_guessed_between(planes):

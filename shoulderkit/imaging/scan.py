@@ -35,7 +35,11 @@ class Scan:
     @property
     def exam(self) -> list[Scan]:
         """This series and the others, each on its own."""
-        return [replace(self, other_series=()), *self.other_series] if self.other_series else [self]
+        return [self._alone, *self.other_series] if self.other_series else [self]
+
+    @cached_property
+    def _alone(self) -> Scan:
+        return replace(self, other_series=())
 
     def as_drawn_on(self, fingerprints: Collection[str | None]) -> Scan:
         """Itself, unless a mask with these fingerprints was made from one of the other series alone."""

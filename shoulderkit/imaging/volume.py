@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -73,6 +74,12 @@ class Grid:
         selection[:3, 3] = [r.start for r in ranges]
         return Grid(tuple(len(r) for r in ranges), self.affine @ selection)
 
+    def continued(self, first: ArrayLike, last: ArrayLike) -> Grid:
+        """From one index to another, which may lie outside."""
+        affine = self.affine.copy()
+        affine[:3, 3] = self.to_lps(first)
+        return Grid(tuple((np.subtract(last, first) + 1).astype(int).tolist()), affine)
+
     def transformed(self, matrix: np.ndarray) -> Grid:
         return Grid(self.shape, matrix @ self.affine)
 
@@ -92,11 +99,10 @@ class Volume:
     def __getitem__(self, box: Box) -> Volume:
         return Volume(self.array[box], self.grid[box].affine)
 
-    def padded(self, voxels: int = 1) -> Volume:
-        """With zeros all round."""
-        affine = self.affine.copy()
-        affine[:3, 3] = self.grid.to_lps([-voxels] * 3)
-        return Volume(np.pad(self.array, voxels), affine)
+    def padded(self, voxels: int = 1, mode: Literal["constant", "edge"] = "constant") -> Volume:
+        """With zeros all round, or with its edge repeated."""
+        grid = self.grid.continued([-voxels] * 3, np.add(self.array.shape, voxels - 1))
+        return Volume(np.pad(self.array, voxels, mode), grid.affine)
 
     def aligned_with(self, grid: Grid) -> Volume:
         """A view of the same voxels, transposed and flipped so that its axes run most nearly as those of `grid`."""

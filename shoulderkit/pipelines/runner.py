@@ -48,7 +48,8 @@ def require_same_scan(scan: Scan, mask: Segmentation) -> None:
 
 def _check_laterality(result: Result, options: Options | None) -> None:
     """A scan may show both shoulders, but not only the one that its header denies."""
-    stated = result.scan.side if result.scan else None
+    sides = {series.side for series in result.scan.exam} - {None} if result.scan else set()
+    stated = sides.pop() if len(sides) == 1 else None
     segments = result.segmentation.segments if result.segmentation else {}
     shown = {*result.shoulders, *(split_name(name)[1] for name in segments)}
     if stated is None or stated in shown or (other := other_side(stated)) not in result.shoulders:

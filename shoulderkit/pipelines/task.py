@@ -46,6 +46,7 @@ class Task:
     model: str = ""  # that `--model` replaces, if any. It is trained and labelled in the folder of its name.
     predicts_with: tuple[str, ...] = ()  # the models that a given mask makes needless
     measures_with: tuple[str, ...] = ()  # the others
+    incidental: tuple[str, ...] = ()  # structures that its model also outlines, where there are any
     needs_scan: bool = True  # else a mask or meshes will do
     only_with: str | None = None  # the option without which `analyze` leaves it out
     training_columns: tuple[str, ...] = ("scan",)  # of which each row of a training table fills at least one

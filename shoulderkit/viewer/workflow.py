@@ -13,7 +13,7 @@ from shoulderkit.pipelines import TASKS
 from shoulderkit.pipelines.options import Options
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.result import Result
-from shoulderkit.structures import BONES, Side, split_name
+from shoulderkit.structures import Side, split_name
 from shoulderkit.studies.annotate.records import Landmarks
 from shoulderkit.viewer import autosaves
 from shoulderkit.viewer.scene import dicom_source, landmarks, masks, nodes, patients, results, shapes, volumes
@@ -46,8 +46,8 @@ class Workflow:
 
     @property
     def outlined(self) -> tuple[str, ...]:
-        """What Apply replaces. The bone model outlines metal too, where there is any."""
-        return (*self.structures, "metal") if self.structures == BONES else self.structures
+        """What Apply replaces."""
+        return self.structures + TASKS[self.task].incidental
 
     def takes(self, volume: Node) -> bool:
         """Whether a volume looks like one for this module."""

@@ -27,7 +27,6 @@ from shoulderkit.pipelines.bones.refine import Outline, least_sure_places
 from shoulderkit.pipelines.mri.registration import Distances, align_nearby, distances_between
 from shoulderkit.runtime.inference import CERTAIN
 from shoulderkit.runtime.limits import Limits
-from shoulderkit.structures import BONES
 
 _SMOOTHING_MM, _BESIDE_HEAD_VOXELS = 0.6, 15
 _THIN = 0.3  # of a 5 mm cube is filled by a blade
@@ -113,7 +112,7 @@ def _outline(sightings: Sequence[Sighting], grid: Grid, limits: Limits) -> Outli
             return Outline({}, [])
         smoothed = _smoothed(probability, averages["humerus"] if bone == "scapula" else None, limits)
         coarse = Grid.covering(probability.grid.corners(), 2.0, margin=2)
-        hint = np.maximum.reduce([sighting.candidate.hints(coarse)[BONES.index(bone)] for sighting in sightings])
+        hint = np.maximum.reduce([sighting.candidate.hints(coarse, [bone])[0] for sighting in sightings])
         tidy = cleaned(smoothed, Volume(dilate(hint, 1), coarse.affine), limits)
         return Outline({f"{bone}_{sightings[0].candidate.side}": tidy}, least_sure_places(smoothed))
 
@@ -125,7 +124,8 @@ def _average(sightings: Sequence[Sighting], bone: str, grid: Grid) -> Volume:
     """It ends where the series' fields of view end as scanned, so that a saved mask's cuts can be told later."""
     moved = [sighting.moved(bone) for sighting in sightings]
     grid = grid[grid.box_around(np.vstack([probability.grid.corners() for probability in moved]))]
-    values = np.stack([resample(_continued(probability), grid) for probability in moved]).reshape(len(moved), -1)
+    # A bone that is cut off must still reach the edge of its series, once it has been moved away from that.
+    values = np.stack([resample(own.padded(_MOTION_VOXELS, "edge"), grid).ravel() for own in moved])
     voxels = np.flatnonzero(values.max(axis=0) >= 1)
     points = grid.to_lps(np.transpose(np.unravel_index(voxels, grid.shape)))
     weights = np.empty((len(moved), len(voxels)))
@@ -136,13 +136,6 @@ def _average(sightings: Sequence[Sighting], bone: str, grid: Grid) -> Volume:
     average = np.zeros(grid.shape, np.uint8)
     average.flat[voxels] = (values[:, voxels] * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-9) + 0.5
     return Volume(average, grid.affine)
-
-
-def _continued(probability: Volume) -> Volume:
-    """A bone that is cut off must still reach the edge of its series, once it has been moved away from that."""
-    shift = np.eye(4)
-    shift[:3, 3] = -_MOTION_VOXELS
-    return Volume(np.pad(probability.array, _MOTION_VOXELS, "edge"), probability.affine @ shift)
 
 
 def _smoothed(probability: Volume, humerus: Volume | None, limits: Limits) -> Volume:

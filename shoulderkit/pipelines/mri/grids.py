@@ -1,6 +1,7 @@
 """The grids that an MRI is resolved on. They share the scan's axes, so that its slices stay planes of voxels."""
 
 from collections.abc import Iterable
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,21 +12,22 @@ from shoulderkit.structures import Side
 
 SPACING = 1.0
 _TURN = np.radians(20)  # between the axes of an axial series and those of one cut along the scapula
+_interpolated = WeakKeyDictionary[Scan, Volume]()
 
 
 def resolved_grid(scan: Scan) -> Grid:
     """Of the super-resolved volume and of every mask: the first series' own, continued until it holds the others."""
     grid = _own_grid(scan)
     indices = grid.to_index(np.vstack([_own_grid(series).corners() for series in scan.exam])).round()
-    shift = np.eye(4)
-    shift[:3, 3] = indices.min(axis=0)
-    return Grid(tuple((np.ptp(indices, axis=0) + 1).astype(int).tolist()), grid.affine @ shift)
+    return grid.continued(indices.min(axis=0), indices.max(axis=0))
 
 
 def interpolated(series: Scan) -> Volume:
-    """In cubic voxels, with black at 0."""
-    grid, black = _own_grid(series), float(np.percentile(series.volume.array[:, ::3, ::3], 0.2))
-    return Volume(np.maximum(resample(series.volume, grid, outside=black) - black, 0), grid.affine)
+    """In cubic voxels, with black at 0. Predicting and each measuring share it, so it must not be changed."""
+    if series not in _interpolated:
+        grid, black = _own_grid(series), float(np.percentile(series.volume.array[:, ::3, ::3], 0.2))
+        _interpolated[series] = Volume(np.maximum(resample(series.volume, grid, outside=black) - black, 0), grid.affine)
+    return _interpolated[series]
 
 
 def brightest(images: Iterable[Volume], grid: Grid) -> Volume:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 from numpy.typing import ArrayLike
@@ -43,7 +44,7 @@ from shoulderkit.pipelines.stage.outlines import Outlines
 from shoulderkit.progress import Progress, portion, silent
 from shoulderkit.result import Result
 from shoulderkit.runtime.models import load_model
-from shoulderkit.structures import SIDES, Side
+from shoulderkit.structures import SIDES, Side, other_side
 
 SYNTHETIC = (
     "The super-resolved volume is synthetic: a network made up what lies between the slices. Do not diagnose from it."
@@ -51,8 +52,8 @@ SYNTHETIC = (
 _CONSTRUCTIONS = ("glenoid", "rim_loss", "version", "scapular_plane", "head")
 _UNRELIABLE_RIM = "the head's outline is irregular or touches the glenoid's, so the rim says nothing of bone loss"
 _NO_SCAPULA = (
-    "A shoulder was found, but too little of its scapula to confirm its shape and side. The slices must reach well "
-    "into the blade, as sagittal ones alone often do not; give the whole exam."
+    "A shoulder was found, but its outline does not confirm a scapula's shape and side. Either the slices show too "
+    "little of the blade, as sagittal ones alone often do, or artefacts misled the model. Give the whole exam."
 )
 _BLACK = 1e-30  # `interpolated` is 0 outside the scan
 # A predicted scapula's findings.
@@ -81,7 +82,7 @@ def mri_scan(
     mask = mask or find_in_mri(scan, options, portion(progress, 0, 0.6))
     if isinstance(mask, Resolved):
         progress(0.6, "Measuring the glenoid")
-        result, joints = _measure_new_prediction(scan, mask, options, landmarks)
+        result, joints = _measure_credible_sides(scan, mask, options, landmarks)
     else:
         progress(0, "Measuring the glenoid")
         drawn = _on_resolved_grid(mask, scan, options)
@@ -139,6 +140,21 @@ def measure_mri(
         shoulder.missing = {name: reason for name, reason in shoulder.missing.items() if name in MEASUREMENTS}
         shoulder.flags = [EXPERIMENTAL(), *(flag for flag in shoulder.flags if flag.type in FLAGS)]
     return result, joints
+
+
+def _measure_credible_sides(
+    scan: Scan, prediction: Resolved, options: Options, landmarks: Mapping | None
+) -> tuple[Result, dict[str, Geometry]]:
+    """One shoulder whose outline is no scapula's does not refuse the other."""
+    try:
+        return _measure_new_prediction(scan, prediction, options, landmarks)
+    except NoShoulder:
+        for side in SIDES if len(prediction.shoulders) > 1 else ():
+            with suppress(NoShoulder):
+                result, joints = _measure_new_prediction(scan, prediction.of_side(side), options, landmarks)
+                result.notes.append(f"Left out the {other_side(side)} shoulder: its outline is not a credible one.")
+                return result, joints
+        raise
 
 
 def _measure_new_prediction(

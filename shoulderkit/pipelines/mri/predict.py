@@ -1,7 +1,7 @@
 """The scapula and the humerus in an MRI exam: each series is located and resolved, and each shoulder's are fused."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.scan import Scan
@@ -33,6 +33,11 @@ class Resolved(Prediction):
     image: Volume = field(kw_only=True)  # synthetic, on `resolved_grid`
     shoulders: dict[str, Fused] = field(kw_only=True)  # by side
     limits: Limits = field(kw_only=True)  # of the network that outlined them
+
+    def of_side(self, side: Side) -> "Resolved":
+        mask, fused = self.segmentation, self.shoulders[side]
+        own = replace(mask, segments={name: segment for name, segment in mask.segments.items() if name.endswith(side)})
+        return replace(self, segmentation=own, uncertain=least_certain([fused.outline]), shoulders={side: fused})
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ a decoder for the image, whose features are the skips of a decoder for the mask.
 dropped.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +23,7 @@ from shoulderkit.pipelines.mri.inference import MriPredictor
 from shoulderkit.progress import Progress, silent
 from shoulderkit.runtime.inference import CERTAIN
 from shoulderkit.runtime.models import Network
-from shoulderkit.structures import BONES, Side
+from shoulderkit.structures import Side
 
 _STRAY_MM = 14
 _AROUND_MM = 90.0  # from the bones; beyond, a large scan is only interpolated
@@ -36,8 +37,8 @@ class Drawn:
     mask: Segmentation
     side: Side
 
-    def hints(self, grid: Grid) -> np.ndarray:
-        names = [f"{bone}_{self.side}" for bone in BONES]
+    def hints(self, grid: Grid, bones: Sequence[str]) -> np.ndarray:
+        names = [f"{bone}_{self.side}" for bone in bones]
         blank = np.zeros(grid.shape, np.float32)
         return np.stack([resample(self.mask.padded(n), grid) if n in self.mask.segments else blank for n in names])
 
@@ -61,7 +62,7 @@ def resolve(
             Volume(volume.array.transpose(order), volume.affine[:, [*order, 3]]) for volume in (source, target)
         )
     sparse = source.grid[(slice(None, None, 4),) * 3]
-    near = sparse.to_lps(np.argwhere(shoulder.hints(sparse)[1] > 0.1))
+    near = sparse.to_lps(np.argwhere(shoulder.hints(sparse, ["scapula"])[0] > 0.1))
     box = source.grid.box_around(near if len(near) else sparse.corners(), _AROUND_MM)
     source, target = source[box], target[box]
 
@@ -72,7 +73,7 @@ def resolve(
     to_source = np.diag([*[float(design.fold)] * 3, 1])
     to_source[:3, 3] = [(design.fold - 1) / 2 - low for low, _ in pads]
     small = Grid(tuple(n // design.fold for n in values.shape), source.affine @ to_source)
-    hints = shoulder.hints(small)[: len(design.classes)]
+    hints = shoulder.hints(small, design.classes)
     level = local_level(values, SPACING)
     # It was trained beside bone, and far from its hints can take any even tissue for marrow.
     allowed = ndimage.maximum_filter(hints > 0.2, (1, *[2 * (_STRAY_MM // design.fold) + 1] * 3))
