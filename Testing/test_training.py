@@ -159,6 +159,8 @@ def test_torchrun_trains_a_sites_own_table_into_a_model_that_segments(tmp_path):
     start = shutil.copytree(load_model("bones").folder, tmp_path / "start")
     manifest = json.loads((start / "model.json").read_bytes())
     manifest["networks"]["fine"]["limits"]["island_probability"] = 0.75
+    first, second, *_ = ranges = manifest["networks"]["fine"]["ranges"]
+    ranges[first], ranges[second] = [-2.5, 3.5], [0, 1]
     (start / "model.json").write_text(json.dumps(manifest))
     command += ["--model", start, "--rate=1e-4", "--device=cpu"]
     subprocess.run([*launcher, "-m", "shoulderkit", *command], check=True)
@@ -166,6 +168,8 @@ def test_torchrun_trains_a_sites_own_table_into_a_model_that_segments(tmp_path):
     assert ours.networks["fine"].sha256 != shipped.networks["fine"].sha256
     assert ours.networks["fine"].limits == shipped.networks["fine"].limits | {"island_probability": 0.75}
     assert ours.networks["coarse"].sha256 == shipped.networks["coarse"].sha256
+    assert ours.networks["coarse"].ranges == shipped.networks["coarse"].ranges
+    assert ours.networks["fine"].ranges[first] == (-2.5, 3.5) and ours.networks["fine"].ranges[second][1] > 2
     result = shoulderkit.segment(DEMO_CT, tmp_path / "out", model=tmp_path / "model", report=False)
     assert result.models["bones"] == ours.identity
     assert (

@@ -79,7 +79,7 @@ def train(
     ]
     try:
         from shoulderkit.networks.weights import export_weights
-        from shoulderkit.runtime.eight_bit import measure_ranges
+        from shoulderkit.runtime.eight_bit import measure_ranges, widened
         from shoulderkit.training.trainer import Schedule, device_for_rank, fit, process_group, rank
     except Exception as error:  # a missing DLL, for one, is an OSError
         raise RefusedInput(
@@ -113,7 +113,8 @@ def train(
                 networks[name] = data.architecture, export_weights(module, settings.architecture)
                 if isinstance(data.architecture, Architecture):
                     last = range(settings.steps * settings.batch)[-_CALIBRATION_EXAMPLES:]
-                    ranges[name] = measure_ranges(networks[name][1], (data.example(n)["input"] for n in last))
+                    measured = measure_ranges(networks[name][1], (data.example(n)["input"] for n in last))
+                    ranges[name] = widened(measured, start.networks[name].ranges if name in continued else {})
     if rank():
         return None
     card = _card(start, recipe, recipes, continued, prepared, seed, bool(pretrained))

@@ -37,6 +37,12 @@ def measure_ranges(weights: bytes, examples: Iterable[np.ndarray]) -> Ranges:
     return dict(zip(names, zip(lows, highs, strict=True), strict=True))
 
 
+def widened(ranges: Ranges, earlier: Ranges) -> Ranges:
+    """A site's few examples may hold no metal, which the network that it started from still has to tell."""
+    both = {name: (*ends, *earlier.get(name, ())) for name, ends in ranges.items()}
+    return {name: (min(ends), max(ends)) for name, ends in both.items()}
+
+
 def quantised(model: Any, ranges: Ranges) -> Any:
     """A copy in which each convolution with a range takes rounded inputs and weights."""
     model = model.clone()
