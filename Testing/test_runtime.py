@@ -10,7 +10,9 @@ import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from shoulderkit.commands.demo import demo_scan
+from shoulderkit.demo_case import DEMO_TRUTH
 from shoulderkit.errors import Cancelled, RefusedInput
+from shoulderkit.imaging.masks import read_mask
 from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.volume import Grid, Volume
 from shoulderkit.networks.architecture import Architecture
@@ -73,11 +75,13 @@ def job():
 
 @pytest.mark.parametrize("below", [0, 304])
 def test_a_shoulder_is_found_at_any_height_of_a_long_scan(job, below):
-    (network, hounsfield, _), expected = job
+    (network, hounsfield, _), _ = job
+    grid = Grid.covering(demo_scan().volume.grid.corners(), 2.0, multiple=16)
+    truth = resample(read_mask(DEMO_TRUTH).padded("scapula_right"), grid) > 0.3
     tall = np.pad(hounsfield, [(below, 608 - below), (0, 0), (0, 0)], constant_values=-1000)
     scan = Volume(tall, Grid.upright(tall.shape, 2.0, (0, 0, 0)).affine)
     (shoulder,) = locate(scan, network, Predictor(cpu()), silent)
-    own = scan.grid.to_lps(np.argwhere(expected[1]) + [below, 0, 0])
+    own = scan.grid.to_lps(np.argwhere(truth) + [below, 0, 0])
     assert np.abs(shoulder.of("scapula")[0].points.mean(axis=0) - own.mean(axis=0)).max() < 3
 
 

@@ -119,7 +119,7 @@ def test_a_network_grown_by_classes_and_width_gives_the_answers_that_it_gave():
     assert larger.extends(smaller) and not smaller.extends(larger) and not replace(larger, spacing=1).extends(smaller)
     before, after, features = CelUNet(smaller), CelUNet(larger), torch.randn(1, larger.inputs, 8, 8, 8)
     after.grow_from(before)
-    old, new = (Probabilities(network).eval()(features) for network in (before, after))
+    old, new = (Probabilities(network).eval()(features).view(1, -1, 8, 8, 8) for network in (before, after))
     assert new.shape[1] == 8 * len(larger.classes) and new[:, 24:].max() < 0.003
     assert torch.allclose(new[:, :24], old, atol=0.005)
 
