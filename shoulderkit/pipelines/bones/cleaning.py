@@ -36,6 +36,8 @@ def _unfolded(indices: Sequence[np.ndarray], fold: int) -> Iterator[Any]:
 def without_pinholes(probability: Volume, other_bones: np.ndarray, limits: Limits) -> Volume:
     """Normalise by the local maximum before thresholding: thin bone never reaches 0.5."""
     values, sure, floor = probability.array, limits["blade_peak_probability"], limits["faint_blade_probability"]
+    if not sure:
+        return probability
     peaks = dilate(values, 1)
     faint = np.flatnonzero((peaks < sure * CERTAIN) & (values > floor * HALF) & (other_bones < 0.1 * CERTAIN))
     raised = values.copy()
