@@ -36,7 +36,7 @@ class Resolved(Prediction):
 
     def of_side(self, side: Side) -> "Resolved":
         mask, fused = self.segmentation, self.shoulders[side]
-        own = replace(mask, segments={name: segment for name, segment in mask.segments.items() if name.endswith(side)})
+        own = mask.only([name for name in mask.segments if name.endswith(side)])
         return replace(self, segmentation=own, uncertain=least_certain([fused.outline]), shoulders={side: fused})
 
 
