@@ -12,7 +12,7 @@ from shoulderkit.arguments import type_checked
 from shoulderkit.cases import read_cases, training_cases
 from shoulderkit.errors import RefusedInput
 from shoulderkit.files import making_output
-from shoulderkit.networks.architecture import Architecture, can_continue
+from shoulderkit.networks.architecture import Architecture, SuperResolutionConfig, can_continue
 from shoulderkit.pipelines import TRAINED_TASKS
 from shoulderkit.pipelines.references import noting_scans
 from shoulderkit.progress import Progress, portion, silent
@@ -111,7 +111,7 @@ def train(
             fit(module, data.example, data.objective, schedule, out / f"{name}.checkpoint", digest, target, step)
             if not rank():
                 networks[name] = data.architecture, export_weights(module, settings.architecture)
-                if isinstance(data.architecture, Architecture):
+                if isinstance(data.architecture, Architecture | SuperResolutionConfig):
                     last = range(settings.steps * settings.batch)[-_CALIBRATION_EXAMPLES:]
                     measured = measure_ranges(networks[name][1], (data.example(n)["input"] for n in last))
                     ranges[name] = widened(measured, start.networks[name].ranges if name in continued else {})

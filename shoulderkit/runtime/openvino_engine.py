@@ -58,7 +58,12 @@ def _infer(request: Any, given: np.ndarray) -> np.ndarray:
 
 
 def _body_and_head(model: Any) -> list[Any]:
-    """A U-Net up to its last features, which have their channels last, and the part that classifies each voxel."""
+    """A U-Net up to its last features, which have their channels last, and the part that classifies each voxel.
+
+    A network that joins an image to its classes stays whole.
+    """
+    if model.get_results()[0].input_value(0).get_node().get_type_name() == "Concat":
+        return [model]
     ops, head = openvino.opset13, [op for op in model.get_ordered_ops() if op.get_type_name() == "Convolution"][-1]
     features = head.input_value(0)
     voxels = ops.parameter([1, 1, 1, -1, features.partial_shape[1].get_length()], np.float32)
