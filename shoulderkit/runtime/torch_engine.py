@@ -22,13 +22,15 @@ def is_out_of_memory(error: RuntimeError) -> bool:
     return isinstance(error, torch.OutOfMemoryError) or any(words in str(error) for words in _SHORTAGES)
 
 
-def mixed_precision(device: torch.device, exact: bool = False) -> torch.autocast:
-    """bf16 only where the hardware has it: emulated, it is far slower than fp32."""
+def has_bf16(device: torch.device) -> bool:
+    """In hardware: emulated, it is far slower than fp32."""
     if device.type == "cuda":
-        native = torch.cuda.get_device_capability(device) >= _FIRST_WITH_BF16
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=native and not exact)
+        return torch.cuda.get_device_capability(device) >= _FIRST_WITH_BF16
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def mixed_precision(device: torch.device, exact: bool = False) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device) and not exact)
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from shoulderkit.files import replacing
 from shoulderkit.progress import Progress, silent
 from shoulderkit.runtime.devices import Device, choose_device, gpu_obstacle
 from shoulderkit.runtime.torch_engine import is_out_of_memory, mixed_precision
+from shoulderkit.training.optimiser import Optimiser
 
 Example = dict[str, np.ndarray]
 Objective = Callable[[nn.Module, dict[str, Tensor]], Tensor]
@@ -75,34 +76,6 @@ class _Numbered(Dataset):
         return self.example(number)
 
 
-class _Optimiser:
-    """Muon for the hidden kernels, as a CPU can afford few steps, and AdamW for heads, biases and norms."""
-
-    def __init__(self, network: nn.Module, schedule: Schedule) -> None:
-        named, decay = dict(network.named_parameters()), schedule.decay
-        self._kernels: list[nn.Parameter] = []
-        self._matrices: list[nn.Parameter] = []
-        if schedule.adam:
-            self.parts: tuple[torch.optim.Optimizer, ...] = (torch.optim.Adam(named.values(), weight_decay=decay),)
-            return
-        self._kernels = [value for name, value in named.items() if value.ndim > 1 and "head" not in name]
-        # Muon takes matrices, so it updates flat views of the kernels' own storage.
-        self._matrices = [nn.Parameter(kernel.data.movedim(1, -1).view(len(kernel), -1)) for kernel in self._kernels]
-        rest = [value for name, value in named.items() if value.ndim <= 1 or "head" in name]
-        self.parts = (
-            torch.optim.Muon(self._matrices, weight_decay=decay, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(rest, weight_decay=0),
-        )
-
-    def step(self, rate: float) -> None:
-        for kernel, matrix in zip(self._kernels, self._matrices, strict=True):
-            matrix.grad = None if kernel.grad is None else kernel.grad.movedim(1, -1).reshape(matrix.shape)
-        for part in self.parts:
-            for group in part.param_groups:
-                group["lr"] = rate
-            part.step()
-
-
 @contextmanager
 def _refusing_shortage() -> Iterator[None]:
     try:
@@ -131,7 +104,7 @@ def fit(
     layout = torch.channels_last if flat else torch.channels_last_3d
     with _refusing_shortage():
         network.to(device, memory_format=layout).train()  # type: ignore[call-overload]
-    optimiser = _Optimiser(network, schedule)
+    optimiser = Optimiser(network, schedule.decay, schedule.adam)
     stateful: list[Any] = [network, *optimiser.parts]
     losses: list[float] = []
     if checkpoint.exists():
