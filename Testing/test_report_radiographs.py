@@ -36,12 +36,16 @@ def with_pixels(result, pixels):
     return replace(result, scan=radiograph(np.asarray(pixels, np.float32)))
 
 
-def test_what_lies_away_from_the_bones_edges_changes_no_pixel_of_any_picture(result):
+def test_what_lies_away_from_the_bones_edges_changes_no_pixel_of_any_picture():
+    top = np.array(DEMO_POINTS["glenoid_superior"])
+    result = xray_scan(
+        radiograph(demo_pixels()), landmarks={"fossa_medial": top - [110, 0], "fossa_lateral": top - [50, -10]}
+    )
     written, (column, row) = demo_pixels().copy(), np.rint(DEMO_POINTS["humeral_head_center"]).astype(int)
     written[row - 12 : row + 12, column - 12 : column + 25] = 255
     written[:110] = written[:, -90:] = 255
     plain, marked = with_pixels(result, demo_pixels()), with_pixels(result, written)
-    assert len(before := pictures(render_report(plain))) == 8
+    assert len(before := pictures(render_report(plain))) == 9
     assert all(map(np.array_equal, before, pictures(render_report(marked))))
     assert thumbnails(plain) == thumbnails(marked)
 

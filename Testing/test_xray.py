@@ -33,7 +33,14 @@ from shoulderkit.imaging.read import write_volume
 from shoulderkit.imaging.segmentation import Segment, Segmentation
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.xray.angles import measure
-from shoulderkit.pipelines.xray.definitions import MAGNIFIED, ROTATED, STRETCHED, VIEW_UNKNOWN, VOCABULARY
+from shoulderkit.pipelines.xray.definitions import (
+    FLOOR,
+    MAGNIFIED,
+    ROTATED,
+    STRETCHED,
+    VIEW_UNKNOWN,
+    VOCABULARY,
+)
 from shoulderkit.pipelines.xray.measure import xray_scan
 from shoulderkit.pipelines.xray.training.exposure import develop, with_implant
 from shoulderkit.pipelines.xray.training.projection import AnatomyLibrary, VirtualPatient
@@ -138,36 +145,6 @@ def test_the_header_gives_the_side_and_the_distance_and_nothing_of_the_patient(t
     assert "check the side" in xray_scan(read_radiograph(disc, series=5)).shoulders["left"].flags[-1]
 
 
-def test_both_shoulders_need_a_side(plain):
-    half = demo_pixels()[:, 60:]
-    both = radiograph(np.hstack([half[:, ::-1], half]))
-    with pytest.raises(RefusedInput, match="both shoulders"):
-        xray_scan(both)
-    result = xray_scan(both, options=Options(side="right"))
-    assert result.shoulders["right"].landmarks["acromion_lateral"][0] < half.shape[1]
-    placed = shoulder_of(xray_scan(both, landmarks={"acromion_lateral": [900, 230]}))
-    assert placed.landmarks["glenoid_inferior"][0] > half.shape[1]
-    assert_alike(result, values(shoulder_of(plain)))
-
-
-def test_two_joints_close_together_are_each_given_their_side():
-    half = demo_pixels()[100:500, round(DEMO_POINTS["glenoid_inferior"][0]) - 70 :]
-    both = radiograph(np.hstack([half[:, ::-1], half]))
-    for side in ("right", "left"):
-        place = xray_scan(both, options=Options(side=side)).shoulders[side].landmarks["acromion_lateral"][0]
-        assert (place < half.shape[1]) == (side == "right")
-
-
-def test_a_side_is_never_given_the_other_shoulders_joint():
-    left, right = demo_pixels(), Options(side="right")
-    with pytest.raises(RefusedInput, match="lies as a left shoulder"):
-        xray_scan(radiograph(left), options=right)
-    with pytest.raises(RefusedInput, match="lies as a left shoulder"):
-        xray_scan(radiograph(np.hstack([left, left[:, ::-1]])), options=right, landmarks=DEMO_POINTS)
-    with pytest.raises(RefusedInput, match="face the same way"):
-        xray_scan(radiograph(np.hstack([left[:, ::-1], left[:, ::-1] // 12])), options=right)
-
-
 def _cut_short(path):
     path.write_bytes(DEMO.read_bytes()[:20_000])
 
@@ -219,6 +196,21 @@ def test_the_view_check(library):
         xray_scan(radiograph(projected(library, 90)[0]))
     with pytest.raises(RefusedInput, match="axillary"):
         xray_scan(radiograph(projected(library, 0, 85, abduction=75)[0]))
+
+
+def test_the_beta_angle_needs_the_users_own_points_on_the_fossas_floor(library):
+    grey, truth = projected(library, 0)
+    found, true = shoulder_of(xray_scan(scan := radiograph(grey))), measure(truth.points, np.ones(2))
+    assert "your own two points" in found.missing["beta_angle"] and not found.landmarks.keys() & set(FLOOR)
+    placed = xray_scan(scan, landmarks={name: truth.points[name] for name in FLOOR})
+    assert values(shoulder_of(placed), ["beta_angle"]) == pytest.approx(values(true, ["beta_angle"]), abs=3)
+    assert "beta_angle" in placed.constructions["unknown"]
+
+
+def test_a_projection_knows_how_its_angle_would_change_in_a_true_ap_view(library):
+    true_ap, turned = (projected(library, rotation)[1] for rotation in (0, 45))
+    before, after = (values(measure(own.points, np.ones(2)))[0] for own in (turned, true_ap))
+    assert abs(turned.true_ap_change) > 2 and before + turned.true_ap_change == pytest.approx(after, abs=1)
 
 
 def test_what_spoils_a_measure_removes_it(library):

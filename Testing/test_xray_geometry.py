@@ -7,7 +7,7 @@ from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.radiograph import size_by_marker, to_lps, to_pixels
 from shoulderkit.imaging.segmentation import Segment, Segmentation
 from shoulderkit.pipelines.xray.angles import Joint, measure
-from shoulderkit.pipelines.xray.definitions import MAGNIFIED
+from shoulderkit.pipelines.xray.definitions import FLOOR, MAGNIFIED
 from shoulderkit.pipelines.xray.figures import construct
 from shoulderkit.pipelines.xray.mask_landmarks import outline_landmarks
 from shoulderkit.stats.agreement import agreement, intraclass, repeatability
@@ -47,6 +47,14 @@ def test_the_ratio_to_the_head_needs_no_pixel_size(pose):
     assert "acromiohumeral_distance" in shoulder.missing
     assert shoulder.measurements["acromiohumeral_ratio"].value == pytest.approx(9.15 / 46.93, abs=0.001)
     assert "one place" in measured(WORKED | HEAD | {"humeral_head_top": (26.5, 18)}).missing["acromiohumeral_ratio"]
+
+
+@pytest.mark.parametrize("pose", POSES)
+@pytest.mark.parametrize("floor", [((-40, 37), (-20, 33)), ((-20, 33), (-40, 37))])
+def test_the_beta_angle_is_lower_where_the_glenoid_faces_upwards(pose, floor):
+    points = {name: placing(*pose)(point) for name, point in (WORKED | dict(zip(FLOOR, floor, strict=True))).items()}
+    assert values(measure(points, np.array(pose[2])), ["beta_angle"]) == [78.69]
+    assert "do not span" in measured(WORKED | dict.fromkeys(FLOOR, floor[0])).missing["beta_angle"]
 
 
 @pytest.mark.parametrize("pose", POSES)

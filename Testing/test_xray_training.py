@@ -1,19 +1,23 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
-from radiographs import DEMO, DEMO_POINTS, demo_pixels, shoulder_of, values
+from radiographs import DEMO, DEMO_POINTS, demo_pixels, radiograph, shoulder_of, values
 
 import shoulderkit
 from shoulderkit.cases import Case
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.radiograph.files import read_radiograph
+from shoulderkit.networks.catalogue import build
 from shoulderkit.networks.radiograph_design import POINTS
+from shoulderkit.networks.weights import export_weights, load_network
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.xray.measure import xray_scan
 from shoulderkit.pipelines.xray.training.examples import Examples
 from shoulderkit.pipelines.xray.training.prepare import film_of
+from shoulderkit.runtime.models import load_model, write_model
 from shoulderkit.tables import write_table
 
 CELLS = {name: "{} {}".format(*point) for name, point in DEMO_POINTS.items()}
@@ -41,6 +45,31 @@ def test_an_example_carries_its_landmarks_with_its_pixels(mirrored, tmp_path):
             assert example["points"][POINTS.index("acromion_lateral"), 0] > example["points"][0, 0]
     assert len(errors) > 15
     assert np.median(errors) < 1
+
+
+def test_an_example_says_which_landmarks_lie_beyond_its_film(tmp_path):
+    Image.fromarray(demo_pixels()[:, : round(DEMO_POINTS["humerus_lateral"][0]) - 25]).save(tmp_path / "a.png")
+    examples = Examples([film_of(Case("a", {"scan": "a.png"} | CELLS, tmp_path))], [], 160, seed=0)
+    edges = np.median([own["obstacles"][:, 0] for own in map(examples, range(30)) if own["close"]], axis=0)
+    assert edges[POINTS.index("humerus_lateral")] == 1 and edges[POINTS.index("glenoid_superior")] < 0.01
+
+
+def test_a_stored_model_without_the_later_outputs_is_checked_by_the_shipped_one(tmp_path):
+    shipped = load_model("xray").networks["reader"]
+    weights = load_network(shipped.weights, shipped.architecture).state_dict()
+    network = build(design := replace(shipped.architecture, stretch=False, extended=False))
+    network.load_state_dict(
+        {name: weights[name][tuple(map(slice, own.shape))] for name, own in network.state_dict().items()}
+    )
+    write_model(tmp_path, "xray", "1", {"reader": (design, export_weights(network, design))}, "")
+    options, shuttered = Options(model=tmp_path), demo_pixels().copy()
+    whole = xray_scan(radiograph(demo_pixels()), options=options)
+    assert values(shoulder_of(whole)) == pytest.approx(values(shoulder_of(xray_scan(whole.scan))), abs=0.3)
+    assert "xray_checks" in whole.models
+    shuttered[:, round(DEMO_POINTS["acromion_lateral"][0]) - 15 :] = 0
+    assert (
+        "cut off" in shoulder_of(xray_scan(radiograph(shuttered), options=options)).missing["critical_shoulder_angle"]
+    )
 
 
 def test_a_site_trains_on_its_own_landmarks(tmp_path):

@@ -1,4 +1,4 @@
-"""Two real AP radiographs joined into one picture: which joint does each `--side` give? As Markdown.
+"""Two real AP radiographs joined into one picture: are both measured, and which does each `--side` give?
 
 python benchmarks/xray_pairs.py DATA [--split test] [--count 12]
 """
@@ -16,7 +16,7 @@ from shoulderkit.pipelines.options import Options
 from shoulderkit.structures import SIDES, other_side
 
 HEIGHT = 400
-OUTCOMES = ("its own joint", "refused", "no angle", "the other joint")
+OUTCOMES = ("its own joint", "refused", "no angle", "the other joint", "both", "only one")
 
 
 def as_right_shoulder(file: Path) -> tuple[np.ndarray, int]:
@@ -41,6 +41,10 @@ def main(files: list[Path]) -> None:
         }
         for layout, halves in layouts.items():
             first_side, first = next(iter(halves.items()))
+            result = read(Image.fromarray(np.hstack(list(halves.values()))), Options())
+            points = [] if isinstance(result, str) else [own.landmarks for own in result.shoulders.values()]
+            places = {own["glenoid_inferior"][0] < first.shape[1] for own in points if "acromion_lateral" in own}
+            counts[f"{layout}, no side"][("refused", "only one", "both")[len(places)]] += 1
             for side in SIDES:
                 result = read(Image.fromarray(np.hstack(list(halves.values()))), Options(side=side))
                 if isinstance(result, str):

@@ -9,6 +9,7 @@ Colour = tuple[int, int, int]
 Window = tuple[float, float]  # the HU shown as black and as white
 
 SIDES: tuple[Side, ...] = ("right", "left")
+UNKNOWN_SIDES = ("unknown", "unknown_2")  # in a result, of the one or two shoulders of a radiograph that does not say
 SIDE_CODES = {"right": "24028007", "left": "7771000"}  # SNOMED CT
 BONE_WINDOW: Window = (-400.0, 1200.0)
 TISSUE_WINDOW: Window = (-200.0, 250.0)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import shoulderkit
 from shoulderkit.pipelines import TASKS
 from shoulderkit.progress import Progress, silent
+from shoulderkit.report.rows import side_heading
 
 if TYPE_CHECKING:
     from shoulderkit.result import Result
@@ -64,7 +65,7 @@ def print_result(result: Result) -> None:
         print(note)
     for side, whole in result.shoulders.items():
         shoulder = whole.shown()
-        print("Shoulder, side unknown" if side == "unknown" else f"{side.capitalize()} shoulder")
+        print(side_heading(side))
         rows = {
             name: f"{printed(name, number.value, number.unit)} {number.unit}".strip()
             for name, number in shoulder.measurements.items()

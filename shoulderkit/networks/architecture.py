@@ -100,11 +100,12 @@ class RadiographNetConfig:
     context: int = 128
     decoder: tuple[int, ...] = (48, 64, 96)
     stretch: bool = False  # whether it also says how far the picture was stretched
+    extended: bool = False  # and where the fossa's floor is, what hides each landmark, and the angle of a true AP view
     fold: ClassVar[int] = 1
     inputs: ClassVar[int] = 2
 
     def extends(self, other: object) -> bool:
-        return other in (self, replace(self, stretch=False))
+        return other in (self, replace(self, extended=False), replace(self, stretch=False, extended=False))
 
 
 @dataclass(frozen=True)

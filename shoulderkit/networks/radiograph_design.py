@@ -13,12 +13,17 @@ POINTS = (
     "humeral_head_top",
     "humeral_head_center",
     "humeral_shaft",
+    "fossa_medial",
+    "fossa_lateral",
 )
+JOINT_POINTS = POINTS[:-2]  # an `extended` network learns the others too, but too inexactly to be used
+OBSTACLES = ("edge", "mark")  # of the exposed field; metal or burnt-in
 MASKS = ("humerus", "glenoid", "acromion")
 VIEWS = ("ap", "y", "axillary", "none")  # `ap` is upright, with bright bone and the arm on the picture's right
 CONDITIONS = ("implant", "dislocated")
 CELL = 4  # pixels along a cell of a heatmap
 ROTATION_UNIT = 30.0  # degrees
+ANGLE_UNIT = 5.0  # degrees of the critical shoulder angle
 STRETCH_UNIT = 0.2  # of the logarithm of how many times too tall a picture is
 
 

@@ -9,7 +9,7 @@ from torch.nn import functional
 from shoulderkit.errors import RefusedInput
 from shoulderkit.imaging.limits import refusing_damage
 from shoulderkit.networks.architecture import RadiographNetConfig
-from shoulderkit.networks.radiograph_design import CELL, CONDITIONS, MASKS, POINTS, VIEWS
+from shoulderkit.networks.radiograph_design import CELL, CONDITIONS, JOINT_POINTS, MASKS, OBSTACLES, POINTS, VIEWS
 
 _KERNEL_SCALE = 0.07
 
@@ -33,6 +33,29 @@ class _Residual(nn.Module):
         return (self.bn2(self.conv2(self.bn1(self.conv1(features)).relu_())) + self.downsample(features)).relu_()
 
 
+class _Extension(nn.Module):
+    """Reads the features at each landmark: whether something hides it, and how a true AP view would differ."""
+
+    def __init__(self, design: RadiographNetConfig) -> None:
+        super().__init__()
+        inputs = len(POINTS) * (design.decoder[0] + 2) + 2 * design.context
+        self.surroundings = _convolution(design.decoder[0] + design.widths[0], design.decoder[0])
+        self.obstacle_head = nn.Linear(design.decoder[0], len(OBSTACLES))
+        self.true_ap_head = nn.Sequential(nn.Linear(inputs, 96), nn.ReLU(), last := nn.Linear(96, 2))
+        nn.init.constant_(last.bias[1:], 1.5)  # so large an error that, until it has learnt, no estimate is given
+
+    def forward(self, heat: Tensor, decoded: Tensor, first: Tensor, pooled: Tensor) -> Tensor:
+        # Detached, so that no landmark is moved to where these questions are easier.
+        places = heat.detach().flatten(2).softmax(dim=2)
+        hidden = places @ self.surroundings(torch.cat([decoded, first], dim=1)).flatten(2).mT
+        across = torch.linspace(-8, 8, heat.shape[-1], device=heat.device)
+        with torch.autocast(heat.device.type, enabled=False):
+            points = torch.stack([places.view_as(heat).sum(dim=axis) @ across for axis in (2, 3)], dim=2)
+        shape = torch.cat([places @ decoded.flatten(2).mT, points - points[:, 1:2]], dim=2)
+        true_ap = self.true_ap_head(torch.cat([shape.flatten(1), pooled], dim=1))
+        return torch.cat([true_ap, self.obstacle_head(hidden).flatten(1)], dim=1).float()
+
+
 class RadiographNet(nn.Module):
     def __init__(self, design: RadiographNetConfig) -> None:
         super().__init__()
@@ -50,12 +73,17 @@ class RadiographNet(nn.Module):
         self.skips = nn.ModuleList(_convolution(skip, width, 1) for skip, width in zip(widths, decoder, strict=True))
         self.merge = nn.ModuleList(_convolution(width, width) for width in decoder)
         self.last = _convolution(decoder[0], decoder[0])
-        self.point_head = nn.Conv2d(decoder[0], len(POINTS), 1)
+        self.point_head = nn.Conv2d(decoder[0], len(POINTS if design.extended else JOINT_POINTS), 1)
         self.mask_head = nn.Conv2d(decoder[0], len(MASKS) * CELL**2, 1)
         self.view_head = nn.Linear(2 * design.context, len(VIEWS) + len(CONDITIONS) + 1 + design.stretch)
+        self.extension = _Extension(design) if design.extended else None
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Logits of the heatmaps, of the masks, and of the views and conditions followed by rotation and stretch."""
+        """Logits of the heatmaps, of the masks, and of the views and conditions followed by rotation and stretch.
+
+        If it is extended, there follow the change of the critical shoulder angle in a true AP view, the logarithm of
+        that change's standard error, and the logits of each landmark's OBSTACLES.
+        """
         features = self.conv1(crops.contiguous(memory_format=torch.channels_last))
         features, levels = functional.max_pool2d(self.bn1(features), 3, 2, 1).relu(), []
         for layer in (self.layer1, self.layer2, self.layer3):
@@ -67,12 +95,15 @@ class RadiographNet(nn.Module):
             features = self.merge[level](larger + self.skips[level](levels[level]))
         features = self.last(features)
         masks = functional.pixel_shuffle(self.mask_head(features), CELL)
-        return self.point_head(features).float(), masks.float(), self.view_head(pooled).float()
+        heat, rest = self.point_head(features).float(), self.view_head(pooled).float()
+        if self.extension is not None:
+            rest = torch.cat([rest, self.extension(heat, features, levels[0], pooled)], dim=1)
+        return heat, masks.float(), rest
 
     def grow_from(self, smaller: "RadiographNet") -> None:
-        """Take over the weights of a network without the output for stretch, which starts at none."""
-        for values, theirs in zip(self.state_dict().values(), smaller.state_dict().values(), strict=True):
-            values.zero_()[tuple(map(slice, theirs.shape))] = theirs
+        """Take over the weights of a network with fewer outputs. A head's further ones start at zero."""
+        for name, theirs in smaller.state_dict().items():
+            self.state_dict()[name].zero_()[tuple(map(slice, theirs.shape))] = theirs
 
     def start_from(self, weights: Path) -> None:
         """Take the encoder from a ResNet-18 in a safetensors file."""

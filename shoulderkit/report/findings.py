@@ -8,7 +8,7 @@ from shoulderkit.report.figure import Figure
 from shoulderkit.report.rows import Content, Row, rows
 from shoulderkit.report.views import Figures
 from shoulderkit.result import Scale
-from shoulderkit.structures import SIDES
+from shoulderkit.structures import SIDES, UNKNOWN_SIDES
 from shoulderkit.vocabulary import Vocabulary
 
 RESEARCH_USE = "For research use only"
@@ -71,7 +71,7 @@ class Report:
 
     @property
     def sides(self) -> list[str]:
-        return [side for side in (*SIDES, "unknown") if self.findings_of(side)]
+        return [side for side in (*SIDES, *UNKNOWN_SIDES) if self.findings_of(side)]
 
     @property
     def case(self) -> str:

@@ -6,8 +6,10 @@ from itertools import zip_longest
 from string import ascii_letters
 from typing import Any
 
+from shoulderkit.structures import UNKNOWN_SIDES
 from shoulderkit.vocabulary import Definition, Vocabulary, difference
 
+_UNKNOWN_HEADINGS = dict(zip(UNKNOWN_SIDES, ("Shoulder, side unknown", "Second shoulder, side unknown"), strict=True))
 Content = Mapping[str, Any]  # of result.json, or of one shoulder in it
 ABSENT, MOVED, OTHER = "–", "manual_landmarks", "Other"
 UNUSUAL_MARK, MOVED_MARK = "*", "†"
@@ -91,7 +93,7 @@ def flags_of(shoulder: Content) -> list[tuple[str, str | None]]:
 
 
 def side_heading(side: str) -> str:
-    return "Shoulder, side unknown" if side == "unknown" else f"{side.capitalize()} shoulder"
+    return _UNKNOWN_HEADINGS.get(side, f"{side.capitalize()} shoulder")
 
 
 def upper_first(text: str) -> str:

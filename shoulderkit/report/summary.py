@@ -8,7 +8,7 @@ from shoulderkit import __version__
 from shoulderkit.report.findings import RESEARCH_USE, Card, Findings, Report
 from shoulderkit.report.remarks import CHECK, FOOTNOTES, NOT_MEASURED, SIMULATED, origins, remarks
 from shoulderkit.report.rows import MOVED, Row, letters, side_heading, upper_first
-from shoulderkit.structures import split_name
+from shoulderkit.structures import UNKNOWN_SIDES, split_name
 
 DISCLAIMER = f"{RESEARCH_USE}: shoulderkit {__version__} is research software, not a medical device."
 PICTURES_IN_ROW = 4
@@ -116,7 +116,8 @@ def _block(findings: Findings, table: list[Row], side: str, marks: Mapping[str, 
         cell, is_long = row.cells[side], row.is_grade and any(len(c.text) > _LONGEST_CLASS for c in row.cells.values())
         of_other = row.cells[other].text if other else ""
         lines.append(Line(row.label, cell.text, cell.marks(marks), of_other, row.difference, is_long))
-    return Block(f"{findings.title} ({findings.scan})" if name_scan else findings.title, other, lines)
+    title = f"{findings.title} ({findings.scan})" if name_scan else findings.title
+    return Block(title, "other" if other in UNKNOWN_SIDES else other, lines)
 
 
 def _checks(

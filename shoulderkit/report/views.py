@@ -11,7 +11,7 @@ from shoulderkit.report.figure import Figure
 from shoulderkit.report.shading import Body, draw_surfaces
 from shoulderkit.report.slices import draw_slice
 from shoulderkit.result import Construction, Result
-from shoulderkit.structures import BONE_WINDOW, Window, colour_of, split_name
+from shoulderkit.structures import BONE_WINDOW, UNKNOWN_SIDES, Window, colour_of, split_name
 
 _DETAIL_MM = 0.9
 SURFACE_PIXELS, THUMBNAIL_PIXELS = 680, 168
@@ -79,8 +79,9 @@ class Figures:
 
 
 def names_of(result: Result, side: str, names: Iterable[str]) -> list[str]:
-    """Those that belong to one shoulder. A name without a side does if there is no other."""
-    return [name for name in names if split_name(name)[1] in (side, None if len(result.shoulders) == 1 else side)]
+    """Those that belong to one shoulder. A name without a side does, unless another shoulder has a side."""
+    unsided = len(result.shoulders) == 1 or side in UNKNOWN_SIDES
+    return [name for name in names if split_name(name)[1] in (side, None if unsided else side)]
 
 
 def surface_figures(result: Result, side: str) -> list[Figure]:

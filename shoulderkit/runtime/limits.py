@@ -34,6 +34,8 @@ MEANINGS = {
     ("stretch_percent",): "from how much too tall or too wide a picture is flagged",
     ("glenoid_spread_px", "lost_spread_px"): "the heatmap's spread beyond which there is no glenoid, or no landmark",
     ("sure_view_probability", "doubtful_spread_px", "angle_sd_deg", "roof_sd_deg"): "when an angle is flagged",
+    ("edge_probability", "covered_probability"): "when the field's edge, or metal or a mark, hides a landmark",
+    ("marked_probability",): "when metal or a mark is flagged",
 }
 
 

@@ -31,7 +31,11 @@ class Column:
 
 
 CASE = Column("case", "text", "The case's name, or its code.")
-SIDE = Column("side", "category", "The patient's side: left or right; unknown on a radiograph that does not say.")
+SIDE = Column(
+    "side",
+    "category",
+    "The patient's side: left or right; unknown on a radiograph that does not say, and unknown_2 for its second.",
+)
 ORIGIN = Column("origin", "text", "The masks' origin: predicted, edited, confirmed or imported; by structure if mixed.")
 IMAGE = Column("image", "category", "CT, MRI or radiograph. Never pool the numbers of different kinds.")
 LONG_COLUMNS = (

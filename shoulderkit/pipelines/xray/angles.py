@@ -160,12 +160,20 @@ def _ratio(joint: Joint) -> float:
     return _distance(joint) / (2 * joint.head_radius)
 
 
+def _beta(joint: Joint) -> float:
+    along = joint.local("fossa_medial") - joint.local("fossa_lateral")
+    if not along[0]:
+        raise Unmeasurable("the floor's two points do not span the fossa")
+    return degrees_between(np.array([0, 1]), -along * np.sign(along[0]))
+
+
 _MEASURES: dict[str, Callable[[Joint], float]] = {
     "critical_shoulder_angle": lambda joint: degrees_between(np.array([0, 1]), _edge(joint)),
     "lateral_acromial_angle": lambda joint: degrees_between(np.array([0, -1]), _slope(joint)),
     "acromion_index": _index,
     "acromiohumeral_distance": _distance,
     "acromiohumeral_ratio": _ratio,
+    "beta_angle": _beta,
     "selcuk_lateral_angle": lambda joint: degrees_between(
         joint.points["acromion_lateral"] - joint.middle, joint.points["humeral_head_center"] - joint.middle
     ),

@@ -21,6 +21,7 @@ PLAUSIBLE = {"critical_shoulder_angle": (15, 55), "lateral_acromial_angle": (50,
 
 _GLENOID = ("glenoid_superior", "glenoid_inferior")
 UNDERSURFACE = ("undersurface_medial", "undersurface_lateral")
+FLOOR = ("fossa_medial", "fossa_lateral")
 MEASUREMENTS = {
     "critical_shoulder_angle": Definition(
         "Critical shoulder angle",
@@ -65,6 +66,13 @@ MEASUREMENTS = {
         rests_on=(*_GLENOID, *UNDERSURFACE, "humeral_head_top", "humeral_head_center"),
         detail="The diameter is twice the way from the head's centre to its top.",
     ),
+    "beta_angle": Definition(
+        "Beta angle",
+        "deg",
+        "from the floor of the supraspinatus fossa to the glenoid's line (Maurer 2012); 90° less it is the inclination",
+        rests_on=(*_GLENOID, *FLOOR),
+        detail="A glenoid that faces upwards lowers it. It is given only once you have placed two points on the floor.",
+    ),
     "selcuk_lateral_angle": Definition(
         "Selçuk's lateral angle",
         "deg",
@@ -93,6 +101,8 @@ LANDMARKS = {  # those that a user may place, in the order to place them
     "humeral_head_top": "Top of the head",
     "humeral_head_center": "Head centre",
     "humeral_shaft": "Shaft",
+    "fossa_medial": "Medial fossa floor",
+    "fossa_lateral": "Lateral fossa floor",
 }
 
 
@@ -128,8 +138,7 @@ ARM_ABDUCTED = FlagType(
 )
 BOTH_SHOULDERS = FlagType(
     "both_shoulders",
-    "both shoulders are in view, and the one on the picture's {half} was measured",
-    trigger="It is the one that `--side` names, or else the one nearer the middle.",
+    "two shoulders are in view, and this is the one at the picture's {half}",
 )
 SIDE_CONFLICT = FlagType(
     "side_doubted", "it is named {side}, but lies as a {other} shoulder is usually shown: check the side"

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
 from shoulderkit.anatomy.vectors import lengths
-from shoulderkit.errors import RefusedInput
 from shoulderkit.flags import Flag
 from shoulderkit.imaging.radiograph import pixel_size
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.imaging.segmentation import Segment, Segmentation
-from shoulderkit.networks.radiograph_design import MASKS, POINTS
+from shoulderkit.networks.radiograph_design import JOINT_POINTS, MASKS
 from shoulderkit.pipelines.options import Options
 from shoulderkit.pipelines.xray.checks import check_landmarks
 from shoulderkit.pipelines.xray.crops import transform_points, warp_affine
@@ -22,6 +23,7 @@ from shoulderkit.pipelines.xray.definitions import (
     BOTH_SHOULDERS,
     COARSE,
     DISLOCATED,
+    FLOOR,
     IMPLANT,
     LANDMARKS,
     ROTATED,
@@ -29,10 +31,10 @@ from shoulderkit.pipelines.xray.definitions import (
 )
 from shoulderkit.pipelines.xray.mask_landmarks import is_inside, outline_landmarks, outline_of, structure_of
 from shoulderkit.pipelines.xray.outlines import Points, head_top
+from shoulderkit.pipelines.xray.pairs import Half, Pair
 from shoulderkit.pipelines.xray.predict import JointFinder, JointPrediction
 from shoulderkit.pipelines.xray.yolo import load_yolo, yolo_file
 from shoulderkit.runtime.devices import check_device
-from shoulderkit.runtime.inference import engine_for
 from shoulderkit.runtime.limits import Limits
 from shoulderkit.runtime.models import load_model
 from shoulderkit.structures import Side
@@ -44,7 +46,7 @@ REFUSALS = {
     "joint or several joints, or is too noisy or badly exposed",
 }
 CONDITIONS = {"implant": IMPLANT, "dislocated": DISLOCATED}
-_OFF_CENTRE = 0.05  # the share of the picture by which a pair must be shifted for one joint to be the nearer
+_NO_FLOOR = "it needs your own two points on the fossa's floor, since the network's are too inexact"
 _MIN_GLENOID = 24  # pixels high
 _UNTOUCHED = 0.02  # the share of a mask that may differ from the model's in a thin rim, as between processors
 
@@ -57,6 +59,7 @@ class Evidence:
     flags: list[Flag] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     segmentation: Segmentation | None = None
+    untouched: set[str] = field(default_factory=set)  # the structures of a given mask that are as the network drew them
     models: dict[str, dict[str, str]] = field(default_factory=dict)
     refusal: str | None = None  # why the network found no joint
     rotation: float | None = None  # degrees from a true AP view
@@ -65,74 +68,60 @@ class Evidence:
 
 
 def gather_evidence(
-    scan: Scan, mask: Segmentation | None, options: Options, side: Side | None, manual: Points
-) -> Evidence:
-    """A mask overrules the network, except for a structure that is still as the network drew it.
-
-    Where both shoulders are in view, the user's `manual` points or mask say which is meant.
-    """
+    scan: Scan, mask: Segmentation | None, options: Options, side: Side | None, manual: Points, both: bool
+) -> list[Evidence]:
+    """For each joint that is to be measured. A mask overrules the network, but for what is still as that drew it."""
     export = yolo_file(options.model)
     model = load_model("xray", None if export else options.model)
     if options.device != "auto":  # a crop takes milliseconds on the CPU, and loading torch takes seconds
         check_device(options.device)
     network, grey = model.networks["reader"], scan.volume.array[0]
     aspect = pixel_size(scan) / pixel_size(scan).min()
-    finder = JointFinder(engine_for(network, "cpu"), network.architecture.size, grey, aspect, network.limits)
-    search = finder.search()
-    evidence = Evidence(models={"xray": model.identity})
-    if search.joints:
-        marked = list(manual.values())
-        for segment in mask.segments.values() if mask else ():
-            marked.append(np.array([(axis.start + axis.stop) / 2 for axis in segment.box[:0:-1]]))
-        joint = search.joints[0]
-        if len(search.joints) > 1:
-            joint, half = _choose_joint(
-                search.joints, side, np.reshape(marked, (-1, 2)) * aspect, grey.shape[::-1] * aspect
-            )
-            evidence.flags.append(BOTH_SHOULDERS(half=half))
-        _use_prediction(evidence, joint, finder.crop(joint.pose, joint.inverted), scan, aspect, network.limits)
-    else:
-        evidence.refusal = REFUSALS[search.view]
-    if export and mask is None:
-        yolo = load_yolo(export)
-        evidence.models["yolo"], evidence.segmentation = yolo.identity, None
-        predicted = {name: Segment.cropped(pixels[None]) for name, pixels in yolo(grey, aspect).items() if pixels.any()}
-        if search.view in ("y", "axillary") or any(flag.type in CONDITIONS.values() for flag in evidence.flags):
-            return evidence
-        if not predicted:
-            return Evidence(models=evidence.models, refusal="the model found no acromion, glenoid or humerus")
-        mask = Segmentation(scan.volume.grid, predicted).stamped(origin="predicted", models={"yolo": yolo.identity})
-    if mask is not None:
-        _use_mask(evidence, mask)
+    search, models = JointFinder(network, grey, aspect).search(), {"xray": model.identity}
+    joints = search.joints
+    if joints and not network.architecture.extended:
+        models["xray_checks"] = (shipped := load_model("xray")).identity
+        joints = [_checked_by(JointFinder(shipped.networks["reader"], grey, aspect), joint) for joint in joints]
+    pair = Pair.of(joints, aspect, grey.shape) if len(joints) > 1 else None
+    halves: Sequence[Half | None] = pair.chosen(side, manual, mask, both and not export) if pair else [None]
+    found = []
+    for half in halves:
+        evidence, own = Evidence(models=models, flags=[BOTH_SHOULDERS(half=half.name)] if half else []), mask
+        if joints:
+            _use_prediction(evidence, half.joint if half else joints[0], scan, aspect, network.limits)
+        else:
+            evidence.refusal = REFUSALS[search.view]
+        if pair and half and (len(halves) > 1 or (mask and pair.is_outlined_by(mask))):
+            evidence.segmentation, own = (whole and half.of(whole) for whole in (evidence.segmentation, mask))
+        if export and mask is None:
+            evidence = _use_yolo(evidence, export, scan, aspect, search.view)
+        elif own is not None:
+            _use_mask(evidence, own)
+        found.append(evidence)
+    return found
+
+
+def _checked_by(finder: JointFinder, joint: JointPrediction) -> JointPrediction:
+    """A stored network may not say what hides a landmark, or whether the picture is stretched; the shipped one does."""
+    second = finder.refine(joint)
+    return replace(joint, obstacles=second.obstacles, stretch=second.stretch)
+
+
+def _use_yolo(evidence: Evidence, export: Path, scan: Scan, aspect: np.ndarray, view: str) -> Evidence:
+    yolo = load_yolo(export)
+    evidence.models["yolo"], evidence.segmentation = yolo.identity, None
+    if view in ("y", "axillary") or any(flag.type in CONDITIONS.values() for flag in evidence.flags):
+        return evidence
+    outlined = yolo(scan.volume.array[0], aspect)
+    if not (predicted := {name: Segment.cropped(pixels[None]) for name, pixels in outlined.items() if pixels.any()}):
+        return Evidence(models=evidence.models, refusal="the model found no acromion, glenoid or humerus")
+    mask = Segmentation(scan.volume.grid, predicted).stamped(origin="predicted", models={"yolo": yolo.identity})
+    _use_mask(evidence, mask)
     return evidence
 
 
-def _choose_joint(
-    joints: list[JointPrediction], side: Side | None, marked: np.ndarray, extent: np.ndarray
-) -> tuple[JointPrediction, str]:
-    """Of two joints, the one nearer the user's `marked` points, else the one of `side`, else the one nearer the middle.
-
-    Returns it, and the half of the picture that it lies in.
-    """
-    axis = np.abs(joints[0].centre - joints[1].centre).argmax()
-    joints = sorted(joints, key=lambda joint: joint.centre[axis])
-    between = (joints[0].centre[axis] + joints[1].centre[axis]) / 2
-    alike = joints[0].mirrored == joints[1].mirrored
-    if len(marked):
-        second = marked[:, axis].mean() > between
-    elif side and not alike:
-        second = joints[1].mirrored == (side == "right")
-    elif not side and abs(extent[axis] / 2 - between) > _OFF_CENTRE * extent[axis]:
-        second = extent[axis] / 2 > between
-    elif alike:
-        raise RefusedInput("The picture shows two shoulders that face the same way; crop it to one.")
-    else:
-        raise RefusedInput("The picture shows both shoulders; choose one with --side, or crop it.")
-    return joints[int(second)], (("left", "right"), ("top", "bottom"))[axis][int(second)]
-
-
 def _use_prediction(
-    evidence: Evidence, prediction: JointPrediction, crop: np.ndarray, scan: Scan, aspect: np.ndarray, limits: Limits
+    evidence: Evidence, prediction: JointPrediction, scan: Scan, aspect: np.ndarray, limits: Limits
 ) -> None:
     evidence.mirrored, evidence.rotation = prediction.mirrored, prediction.rotation
     evidence.glenoid = prediction.points[:2] / aspect
@@ -150,9 +139,10 @@ def _use_prediction(
     if conditions:
         evidence.absent = dict.fromkeys(LANDMARKS, conditions[0])
         return
-    checks = check_landmarks(prediction, crop, limits)
+    checks = check_landmarks(prediction, limits)
     evidence.landmark_flags = checks.landmark_flags
-    for name, point in zip(POINTS, prediction.points / aspect, strict=True):
+    evidence.absent |= dict.fromkeys(FLOOR, _NO_FLOOR)
+    for name, point in zip(JOINT_POINTS, prediction.points / aspect, strict=False):
         if name != "humeral_shaft" and not is_inside(point, scan.volume.array.shape):
             evidence.absent[name] = f"the {structure_of(name)} is cut off by the edge of the picture"
         elif name in checks.absent:
@@ -166,7 +156,7 @@ def _use_prediction(
     )
     # The gap is nearly as narrow all along the head, so its heatmap is a smear, and the mask is used instead.
     if "humeral_head_top" in evidence.points and (humerus := evidence.segmentation.segments.get("humerus")):
-        points = dict(zip(POINTS, prediction.points, strict=True))
+        points = dict(zip(JOINT_POINTS, prediction.points, strict=False))
         up = points["glenoid_superior"] - points["glenoid_inferior"]
         evidence.points["humeral_head_top"] = head_top(outline_of(humerus, aspect), points, up) / aspect
 
@@ -193,12 +183,12 @@ def _segmentation(prediction: JointPrediction, scan: Scan, aspect: np.ndarray) -
 
 def _use_mask(evidence: Evidence, mask: Segmentation) -> None:
     predicted, evidence.segmentation = evidence.segmentation, mask
-    untouched = {name for name in MASKS if predicted and _is_unedited(predicted, mask, name)}
-    if len(untouched) == len(MASKS):
+    evidence.untouched = {name for name in MASKS if predicted and _is_unedited(predicted, mask, name)}
+    if len(evidence.untouched) == len(MASKS):
         return
     outlined = outline_landmarks(mask)
-    for name in LANDMARKS:
-        if structure_of(name) not in untouched:
+    for name in JOINT_POINTS:
+        if structure_of(name) not in evidence.untouched:
             evidence.points.pop(name, None)
             evidence.landmark_flags.pop(name, None)
             if name in outlined.points:

@@ -8,11 +8,12 @@ from shoulderkit.anatomy.vectors import unit
 from shoulderkit.imaging.radiograph import pixel_size, to_lps
 from shoulderkit.imaging.scan import Scan
 from shoulderkit.pipelines.xray.angles import Joint
-from shoulderkit.pipelines.xray.definitions import LANDMARKS, MEASUREMENTS, REQUIRED_LANDMARKS
+from shoulderkit.pipelines.xray.definitions import FLOOR, LANDMARKS, MEASUREMENTS, REQUIRED_LANDMARKS
 from shoulderkit.result import Construction, Line, Shoulder
 
 GLENOID_LINE, UNDERSURFACE = "Glenoid line", "Undersurface"
 _RED, _GREEN, _VIOLET, _YELLOW, _BLUE = (236, 80, 70), (60, 200, 130), (190, 130, 245), (245, 205, 60), (90, 180, 245)
+_ORANGE = 245, 150, 60
 _Stroke = tuple[str, list[np.ndarray] | np.ndarray, tuple[int, int, int], bool]  # label, points, colour, dashed
 
 
@@ -58,16 +59,32 @@ def _critical_angle(joint: Joint) -> list[_Stroke]:
     ]
 
 
+def _crossing(joint: Joint, first: str, second: str) -> tuple[float, np.ndarray]:
+    """How far up the glenoid's line the line through two landmarks crosses it, and that point."""
+    start, along = joint.local(first), joint.local(second) - joint.local(first)
+    level = start[1] - start[0] * along[1] / along[0]
+    return level, joint.points["glenoid_inferior"] + level * joint.up
+
+
 def _acromial_angle(joint: Joint) -> list[_Stroke]:
     near, far = sorted(("undersurface_medial", "undersurface_lateral"), key=lambda name: joint.local(name)[0])
-    start, along = joint.local(near), joint.local(far) - joint.local(near)
-    level = start[1] - start[0] * along[1] / along[0]
-    corner = joint.points["glenoid_inferior"] + level * joint.up
+    level, corner = _crossing(joint, near, far)
     direction = joint.points[far] - joint.points[near]
     return [
         _glenoid_line(joint, level),
         (UNDERSURFACE, [corner, joint.points[far]], _BLUE, False),
         ("Angle", _arc(corner, -joint.up, direction, 0.25 * joint.height), _BLUE, False),
+    ]
+
+
+def _beta(joint: Joint) -> list[_Stroke]:
+    far, near = sorted(FLOOR, key=lambda name: joint.local(name)[0])
+    level, corner = _crossing(joint, near, far)
+    direction = joint.points[far] - joint.points[near]
+    return [
+        _glenoid_line(joint, level + 0.3 * joint.height),
+        ("Fossa floor", [corner, joint.points[far]], _ORANGE, False),
+        ("Angle", _arc(corner, joint.up, direction, 0.25 * joint.height), _ORANGE, False),
     ]
 
 
@@ -97,4 +114,5 @@ _DRAWINGS: dict[str, Callable[[Joint], list[_Stroke]]] = {
     "acromion_index": _index,
     "acromiohumeral_distance": _distance,
     "acromiohumeral_ratio": _ratio,
+    "beta_angle": _beta,
 }

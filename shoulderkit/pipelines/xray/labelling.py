@@ -32,7 +32,7 @@ class Labelling(labelling.Labelling):
     no_label_map = "A radiograph's structures overlap, which nnU-Net's label maps cannot hold."
 
     def predict(self, scan: Scan, options: Options) -> Prediction:
-        result = xray_scan(scan, None, options)
+        result = xray_scan(scan, None, options, both=False)
         (shoulder,) = result.shoulders.values()
         if result.segmentation is None:
             raise RefusedInput(f"The model draws no masks here: {'; '.join(shoulder.flags)}.")

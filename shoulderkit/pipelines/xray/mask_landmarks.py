@@ -14,6 +14,7 @@ from scipy import ndimage
 
 from shoulderkit.anatomy.vectors import Unmeasurable, across, lengths, unit
 from shoulderkit.imaging.segmentation import Segment, Segmentation
+from shoulderkit.networks.radiograph_design import JOINT_POINTS
 from shoulderkit.pipelines.xray import definitions as limit
 from shoulderkit.pipelines.xray.outlines import (
     Points,
@@ -53,8 +54,8 @@ def outline_landmarks(masks: Segmentation) -> MaskLandmarks:
             raise Unmeasurable(f"the mask has no {lacking[0]}")
         points = _landmarks(parts, size)
     except Unmeasurable as reason:
-        return MaskLandmarks(absent=dict.fromkeys(limit.LANDMARKS, str(reason)))
-    for name in limit.LANDMARKS:
+        return MaskLandmarks(absent=dict.fromkeys(JOINT_POINTS, str(reason)))
+    for name in JOINT_POINTS:
         structure = structure_of(name)
         if name not in points:
             outlined.absent[name] = f"the mask has {'too little of the' if structure in parts else 'no'} {structure}"

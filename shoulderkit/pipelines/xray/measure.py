@@ -27,9 +27,10 @@ from shoulderkit.pipelines.xray.evidence import CONDITIONS, Evidence, gather_evi
 from shoulderkit.pipelines.xray.figures import construct
 from shoulderkit.pipelines.xray.mask_landmarks import is_inside
 from shoulderkit.pipelines.xray.outlines import Points
+from shoulderkit.pipelines.xray.pairs import joined
 from shoulderkit.progress import Progress, silent
-from shoulderkit.result import Measurement, Result
-from shoulderkit.structures import Side, other_side
+from shoulderkit.result import Measurement, Result, Shoulder
+from shoulderkit.structures import UNKNOWN_SIDES, Side, other_side
 
 Landmarks = Mapping[str, ArrayLike]
 
@@ -43,13 +44,14 @@ def xray_scan(
     landmarks: Landmarks | None = None,
     by_hand: bool = False,
     proposed: Collection[str] = (),
+    both: bool = True,
 ) -> Result:
     """Measure a scan of one slice, from `mask` if there is one, else as the model reads it.
 
     `landmarks` (by a name of `LANDMARKS`, as [column, row]) are the user's own, and replace what would be found. With
     them or with a mask, a picture in which the model finds no joint is measured too, and flagged. With `by_hand`,
     no other landmark counts, and the model only checks the view. Those named `proposed` were a model's, and are not
-    listed as placed by hand.
+    listed as placed by hand. Of two shoulders in a picture, `both` gives each, unless something chooses one.
     """
     options = options or Options()
     require_flat(scan.volume.array.shape)
@@ -59,20 +61,27 @@ def xray_scan(
         raise RefusedInput("The mask does not lie on the radiograph's pixels.")
     manual = checked_landmarks(landmarks or {}, scan)
     progress(0, "Finding the joint")
-    evidence = gather_evidence(scan, mask, options, _side(scan, options), manual)
+    found = gather_evidence(scan, mask, options, side := _side(scan, options), manual, both)
+    evidence = found[0]
     if evidence.refusal and evidence.segmentation is None and not manual:
         raise RefusedInput(f"{evidence.refusal[0].upper()}{evidence.refusal[1:]}.")
-    if mask is not None and not evidence.points and not manual:
+    if mask is not None and not any(own.points for own in found) and not manual:
         raise RefusedInput(f"Nothing can be measured: {evidence.absent['glenoid_superior']}.")
-    if by_hand:
-        evidence.points, evidence.segmentation = {}, mask
+    for own in found if by_hand else ():
+        own.points, own.segmentation = {}, mask
     evidence.points = evidence.points | {name: manual.pop(name) for name in proposed if name in manual}
     progress(1, "Measuring the joint")
-    return _make_result(scan, evidence, options, manual)
+    keys = [side] if side else UNKNOWN_SIDES
+    shoulders = {key: _measured(scan, own, side, manual) for key, own in zip(keys, found, strict=False)}
+    drawn = [own.segmentation for own in found if own.segmentation]
+    masks = mask or (joined(drawn) if drawn[1:] else next(iter(drawn), None))
+    result = Result("xray", shoulders, evidence.models, options.case, evidence.notes, scan, masks)
+    result.constructions |= {key: construct(scan, shoulder) for key, shoulder in shoulders.items()}
+    return result
 
 
-def _make_result(scan: Scan, evidence: Evidence, options: Options, manual: Points) -> Result:
-    side, calibration = _side(scan, options), scan.calibration if isinstance(scan, Radiograph) else None
+def _measured(scan: Scan, evidence: Evidence, side: Side | None, manual: Points) -> Shoulder:
+    calibration = scan.calibration if isinstance(scan, Radiograph) else None
     points = evidence.points | manual
     view_known = _is_view_known(evidence, points)
     rotated = any(flag.type is ROTATED for flag in evidence.flags)
@@ -98,16 +107,15 @@ def _make_result(scan: Scan, evidence: Evidence, options: Options, manual: Point
                 f"crop it to the {side} one; if it is mirrored, flip it or leave the side out."
             )
         shoulder.flags.append(SIDE_CONFLICT(side=side, other=other_side(side)))
-    key = side or "unknown"
-    result = Result("xray", {key: shoulder}, evidence.models, options.case, evidence.notes, scan, evidence.segmentation)
-    result.constructions[key] = construct(scan, shoulder)
-    return result
+    return shoulder
 
 
 def _is_undersurface_checked(evidence: Evidence, manual: Points) -> bool:
     """A network's own line is too inexact for the lateral acromial angle's band."""
     segments = evidence.segmentation.segments if evidence.segmentation else {}
-    drawn = any(name.startswith("acromion") and own.origin != "predicted" for name, own in segments.items())
+    origins = {own.origin for name, own in segments.items() if name.startswith("acromion")}
+    # Two joints share one segment, and an edit of one is no check of the other.
+    drawn = "confirmed" in origins or bool(origins - {"predicted"} and "acromion" not in evidence.untouched)
     return drawn or manual.keys() >= set(UNDERSURFACE)
 
 

@@ -6,7 +6,6 @@ looks like one, so a mirrored or inverted copy gives the network the very same i
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -15,9 +14,12 @@ from PIL import Image
 from scipy import special
 
 from shoulderkit.networks.radiograph_design import (
+    ANGLE_UNIT,
     CELL,
     CONDITIONS,
+    JOINT_POINTS,
     MASKS,
+    OBSTACLES,
     POINTS,
     ROTATION_UNIT,
     STRETCH_UNIT,
@@ -34,10 +36,12 @@ from shoulderkit.pipelines.xray.crops import (
     transform_points,
     warp_affine,
 )
-from shoulderkit.runtime.limits import Limits
+from shoulderkit.runtime.inference import engine_for
+from shoulderkit.runtime.models import Network
 
 _LONGEST_SIDE = 900  # pixels; a larger picture is first shrunk by a whole factor
 _WINDOW = 4  # cells around a heatmap's peak
+_SURE = 0.95  # a probability
 _MIN_STEP = 0.15  # of the picture's pixels for each of the crop's; a smaller joint is a false detection
 # In sides of a standard crop: two predictions nearer than this are one joint, and a second joint needs this much room.
 _SAME_JOINT, _ROOM = 0.6, 0.8
@@ -52,13 +56,16 @@ class JointPrediction:
 
     pose: np.ndarray
     inverted: bool
-    points: np.ndarray  # POINTS, in the picture
+    points: np.ndarray  # POINTS or JOINT_POINTS, in the picture
     spread: np.ndarray  # each heatmap's standard deviation, in pixels of the crop
     masks: np.ndarray  # logits, in the crop
     views: dict[str, float]
     conditions: dict[str, float]
     rotation: float
-    stretch: float  # the logarithm of how many times too tall the picture is; NaN if the network does not say
+    # What follows is NaN or empty if the network does not say.
+    stretch: float  # the logarithm of how many times too tall the picture is
+    true_ap_change: float  # of the critical shoulder angle, in degrees; as yet too inexact to be given
+    obstacles: np.ndarray  # from 0 to 1, for each of POINTS and OBSTACLES
     augmented: tuple[np.ndarray, ...] = ()  # the points of each crop that went into the mean
 
     @property
@@ -79,15 +86,11 @@ class SearchResult:
 class JointFinder:
     """Coordinates are [column, row] of the picture, times `aspect`, which makes its pixels square."""
 
-    def __init__(
-        self,
-        engine: Callable[[np.ndarray], np.ndarray],
-        size: int,
-        grey: np.ndarray,
-        aspect: np.ndarray,
-        limits: Limits,
-    ):
-        self._engine, self._size, self._grid, self._limits = engine, size, pixel_coordinates(size), limits
+    def __init__(self, network: Network, grey: np.ndarray, aspect: np.ndarray) -> None:
+        design = network.architecture
+        self._engine, self._limits = engine_for(network, "cpu"), network.limits
+        self._size, self._grid = design.size, pixel_coordinates(design.size)
+        self._points = len(POINTS if design.extended else JOINT_POINTS)
         self._picture, self._to_picture, self._content = downsample(grey, aspect)
 
     def search(self) -> SearchResult:
@@ -150,8 +153,9 @@ class JointFinder:
             else:
                 if prediction.views["ap"] > min_probability / 2:
                     mean = self.refine(prediction)
-                    # A knee from the side, or a neck, can pass the view check.
-                    if mean.views["ap"] > min_probability and mean.spread[:2].min() < self._limits["glenoid_spread_px"]:
+                    # A knee from the side, or a neck, can pass the view check. A prosthesis hides the glenoid.
+                    has_glenoid = mean.spread[:2].min() < self._limits["glenoid_spread_px"]
+                    if mean.views["ap"] > min_probability and (has_glenoid or mean.conditions["implant"] > _SURE):
                         joints.append(mean)
         return _distinct(joints, self._size), examined
 
@@ -179,23 +183,26 @@ class JointFinder:
             },
             rotation=float(np.mean([prediction.rotation for prediction in augmented])),
             stretch=float(np.mean([prediction.stretch for prediction in augmented])),
+            true_ap_change=float(np.mean([prediction.true_ap_change for prediction in augmented])),
+            obstacles=np.mean([prediction.obstacles for prediction in augmented], axis=0),
             augmented=tuple(prediction.points for prediction in augmented),
         )
 
-    def crop(self, pose: np.ndarray, inverted: bool) -> np.ndarray:
+    def _crop(self, pose: np.ndarray, inverted: bool) -> np.ndarray:
         inner = self._to_picture @ pose
         values = sample_crop(self._picture, transform_points(self._grid, inner), pixel_step(inner))
         return -values if inverted else values
 
     def predict(self, pose: np.ndarray, inverted: bool, within: np.ndarray | None = None) -> JointPrediction:
         """Run the network on one crop, blanked beyond the corners `within`."""
-        crop = self.crop(pose, inverted)
+        crop = self._crop(pose, inverted)
         if within is not None:
             coordinates = transform_points(self._grid, pose)
             crop[((coordinates < within[0]) | (coordinates > within[1])).any(axis=2)] = np.nan
         row, cells = np.array(self._engine(encode_crop(crop)), np.float32), self._size // CELL
-        ends = np.cumsum([len(POINTS) * cells**2, len(MASKS) * self._size**2, len(VIEWS), len(CONDITIONS)])
-        heat, masks, views, conditions, (rotation, *stretch) = np.split(row, ends)
+        ends = np.cumsum([self._points * cells**2, len(MASKS) * self._size**2, len(VIEWS), len(CONDITIONS), 4])
+        heat, masks, views, conditions, estimates, obstacles = np.split(row, ends)
+        rotation, stretch, change, _ = np.pad(estimates, (0, 4 - len(estimates)), constant_values=np.nan)
         points, spread = _peaks(heat.reshape(-1, cells, cells))
         return JointPrediction(
             pose,
@@ -206,7 +213,9 @@ class JointFinder:
             dict(zip(VIEWS, special.softmax(views).tolist(), strict=True)),
             dict(zip(CONDITIONS, special.expit(conditions).tolist(), strict=True)),
             float(rotation) * ROTATION_UNIT,
-            float(stretch[0]) * STRETCH_UNIT if stretch else np.nan,
+            float(stretch) * STRETCH_UNIT,
+            float(change) * ANGLE_UNIT,
+            special.expit(obstacles).reshape(-1, len(OBSTACLES)),
         )
 
 

@@ -29,8 +29,10 @@ class Figures(views.Figures):
     def constructions(self, constructions: Sequence[Construction]) -> list[Figure]:
         if not constructions:
             return []
-        view = JointView(self.result, constructions)
-        first, *others = map(view.with_lines, constructions)
+        view = JointView(self.result, joint := at_the_joint(constructions))
+        first, *others = (
+            (view if own in joint else JointView(self.result, [own])).with_lines(own) for own in constructions
+        )
         return [replace(first, caption=f"{first.caption}. {_REDACTED}"), *others, *filter(None, [view.with_masks()])]
 
     def slices(self, side: str) -> list[Figure]:
@@ -40,12 +42,17 @@ class Figures(views.Figures):
         """One with the lines, and one with the masks."""
         if not (constructions := list(self.result.constructions[side].values())):
             return []
-        view = JointView(self.result, constructions, views.THUMBNAIL_PIXELS)
+        view = JointView(self.result, at_the_joint(constructions), views.THUMBNAIL_PIXELS)
         lined = Image.fromarray(view.with_lines(constructions[0]).image)
         for line in view.lines:
             _draw_line(lined, view.camera, line, line.colour, 2)
         masks = view.with_masks()
         return [np.asarray(lined), *([masks.image] if masks else [])]
+
+
+def at_the_joint(constructions: Sequence[Construction]) -> Sequence[Construction]:
+    """The fossa has a view of its own: in a wider one, what redaction keeps would hold more letters."""
+    return [own for own in constructions if "beta_angle" not in own.explains] or constructions
 
 
 class JointView:

@@ -6,7 +6,8 @@ from typing import Any
 
 from shoulderkit.pipelines import TASKS
 from shoulderkit.pipelines.acquisition import Acquisition
-from shoulderkit.structures import SIDES
+from shoulderkit.report.rows import side_heading
+from shoulderkit.structures import SIDES, UNKNOWN_SIDES
 from shoulderkit.studies.batch.records import Job, Records, digest
 from shoulderkit.tabulation.columns import CASE, LONG_COLUMNS, ORIGIN, SIDE, Column, further_columns, result_columns
 from shoulderkit.tabulation.rows import FAILED, OK, PARTIAL, ShoulderRow, by_name
@@ -53,7 +54,7 @@ class Row(ShoulderRow):
 
     @property
     def title(self) -> str:
-        return f"{self.case}, side unknown" if self.side == "unknown" else f"{self.case}, {self.side}"
+        return f"{self.case}, {side_heading(self.side).lower() if self.side in UNKNOWN_SIDES else self.side}"
 
     @property
     def anchor(self) -> str:
@@ -96,7 +97,7 @@ def rows_of(job: Job, records: Records | None, case_cells: Mapping[str, Any]) ->
 
 def _sides(records: Records) -> list[str | None]:
     measured = {side for record in records.values() if record.result for side in record.result["shoulders"]}
-    return [side for side in (*SIDES, "unknown") if side in measured] or [None]
+    return [side for side in (*SIDES, *UNKNOWN_SIDES) if side in measured] or [None]
 
 
 def _filled(row: Row, records: Records) -> Row:

@@ -160,7 +160,8 @@ class Radiographs(Workflow):
         if side and options.side not in (None, side):
             raise RefusedInput(f"This picture is named the {side} shoulder, and the {options.side} one is chosen.")
         job = super()._measuring(volume, replace(options, side=side or options.side), drawn or None)
-        return job | {"arguments": arguments | {"by_hand": blank or volume.GetID() in self.session.labelled}}
+        by_hand = blank or volume.GetID() in self.session.labelled
+        return job | {"arguments": arguments | {"by_hand": by_hand, "both": False}}  # a picture has one list of points
 
 
 def _equal(first: Scan, second: Scan) -> bool:

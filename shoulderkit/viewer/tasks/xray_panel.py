@@ -27,6 +27,7 @@ _SHORT = {
     "acromion_index": "AI",
     "acromiohumeral_distance": "AHD",
     "acromiohumeral_ratio": "AHD/head",
+    "beta_angle": "β",
 }
 _WHERE = {
     "glenoid_superior": "the superior margin of the glenoid",
@@ -38,6 +39,8 @@ _WHERE = {
     "humeral_head_top": "the head's point nearest to the acromion, which gives the acromiohumeral distance",
     "humeral_head_center": "the centre of the head",
     "humeral_shaft": "any point on the axis of the shaft",
+    "fossa_medial": "a medial point on the dense line of the supraspinatus fossa's floor",
+    "fossa_lateral": "a lateral point on that line, which gives the beta angle",
 }
 
 

@@ -146,7 +146,7 @@ def score(chosen: Sequence[Case], model: Model, other: str | None, device: str, 
         scan, is_ap = read_film(case), view_of(case) == "ap"
         points, masks = labels_of(case, scan)
         try:
-            result = xray_scan(scan, None, Options(case.side, device, model.folder))
+            result = xray_scan(scan, None, Options(case.side, device, model.folder), both=False)
         except RefusedInput as refusal:
             result = None
             if is_ap:

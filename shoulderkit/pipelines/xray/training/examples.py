@@ -1,18 +1,13 @@
-"""The radiograph network's examples: real and projected films, cropped as inference will crop them, and its loss."""
+"""The radiograph network's examples: real and projected films, cropped as inference will crop them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 from PIL import Image
-from scipy import ndimage
-from torch import Tensor, nn
-from torch.nn import functional
+from scipy import ndimage, special
 
 from shoulderkit.anatomy.vectors import lengths
 from shoulderkit.networks.radiograph_design import (
-    CELL,
     CONDITIONS,
     MASKS,
     POINTS,
@@ -32,68 +27,21 @@ from shoulderkit.pipelines.xray.crops import (
     transform_points,
 )
 from shoulderkit.pipelines.xray.training.exposure import (
+    burnt_in,
     degrade,
-    detector_response,
-    develop,
-    scribbles,
+    hardware,
+    marks,
     with_deposit,
     with_implant,
-    with_marks,
 )
-from shoulderkit.pipelines.xray.training.projection import AnatomyLibrary, VirtualPatient, project_scan
+from shoulderkit.pipelines.xray.training.films import Film
 from shoulderkit.training.trainer import Example
 
 _CENTRE = POINTS.index("humeral_head_center")
-_WEIGHTS = torch.tensor([1.5, 1.5, 1.5, 0.7, 0.7, 0.7, 0.5, 0.4, 0.2])  # of POINTS
+_SHAFT = POINTS.index("humeral_shaft")
+_ON_EDGES = [0, 0, 1, 1, 2, 2, 2, 3, 4, 5, 6, 9, 10]  # of POINTS, as often as an obstacle is put at each
+_REACH_PX = 4.0  # the standard deviation of the window in which an obstacle counts
 _MOST_STRETCH = 0.35  # as a logarithm
-_HEAT = 0.8  # a target's standard deviation, in cells
-
-
-@dataclass(frozen=True, eq=False)
-class Film:
-    """A real or projected radiograph with its labels. What is unknown is NaN or None."""
-
-    grey: np.ndarray
-    view: str
-    points: np.ndarray = field(default_factory=lambda: np.full((len(POINTS), 2), np.nan))
-    mirrored: bool = False  # the arm is on the picture's left
-    masks: np.ndarray | None = None  # from `pack_masks`
-    conditions: tuple[str, ...] = ()
-    rotation: float = np.nan
-    alone: bool = True  # the other shoulder is out of view
-
-
-def pack_masks(quarters: np.ndarray) -> np.ndarray:
-    """Each pixel's share of the three masks, from 0 to 4, in one byte."""
-    return np.tensordot([1, 5, 25], quarters, 1).astype(np.uint8)
-
-
-def projected_films(library: AnatomyLibrary, seed: int, number: int) -> list[Film]:
-    """Four views of one simulated patient."""
-    rng = np.random.default_rng([seed, 5, number])
-    view = "y" if number % 10 == 3 else "axillary" if number % 10 == 7 else "ap"
-    dislocated = number % 25 == 4 or (view != "ap" and rng.random() < 0.1)
-    raised = view == "axillary" or rng.random() < 0.08
-    patient, films = VirtualPatient(library, rng, rng.uniform(35, 100) if raised else rng.normal(5, 9), dislocated), []
-    for _ in range(4):
-        if view == "ap":
-            angles = rng.normal(2, 9) if rng.random() < 0.45 else rng.uniform(10, 58), rng.normal(9, 11)
-        elif view == "y":
-            angles = rng.choice([-1, 1]) * rng.uniform(74, 108), rng.normal(3, 12)
-        else:
-            angles = rng.uniform(-25, 35), rng.choice([-1, 1]) * rng.uniform(62, 108)
-        shot = patient.project(*angles, frontal=view == "ap")
-        points = np.array([shot.points.get(name, [np.nan] * 2) for name in POINTS])
-        grey, masks = develop(shot, rng).astype(np.float16), pack_masks(shot.masks) if view == "ap" else None
-        films.append(Film(grey, view, points, False, masks, ("dislocated",) if dislocated else (), shot.rotation))
-    return films
-
-
-def other_parts(library: AnatomyLibrary, seed: int) -> list[Film]:
-    """Projections of other parts of the body, and pictures that are no radiographs."""
-    rng = np.random.default_rng([seed, 6])
-    parts = [detector_response(project_scan(scan, rng), rng) for scan in library.others for _ in range(5)]
-    return [Film(grey, "none") for grey in (*parts, *(scribbles(rng) for _ in range(6)))]
 
 
 def _stretched(pose: np.ndarray, centre: np.ndarray, stretch: float) -> np.ndarray:
@@ -187,6 +135,46 @@ class Examples:
         low, high = (0, 1) if beyond.all() else (np.nanmin(crop), np.nanmax(crop))
         return np.nan_to_num((crop - low) / (high - low + 1e-6), nan=0.3), beyond
 
+    def _places(self, points: np.ndarray, count: int, scatter: float, rng: np.random.Generator) -> np.ndarray:
+        """About that many pixels from some landmarks; anywhere instead of those that are unknown."""
+        places = points[rng.choice(_ON_EDGES, count)] + rng.normal(0, scatter, (count, 2))
+        return np.where(np.isfinite(places), places, rng.uniform(0, self._size, (count, 2)))
+
+    def _marked(self, crop: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """As a hospital stores it, and the share of each pixel under metal or a burnt-in mark."""
+        cover = np.zeros_like(crop)
+        if rng.random() < 0.1:
+            cover = hardware(self._size, self._places(points, 1, rng.choice([4, 14]), rng)[0], rng)
+            crop = burnt_in(crop, cover * rng.uniform(0.7, 1), crop.max() * rng.uniform(1, 1.8))
+        crop = degrade(crop, rng)
+        if rng.random() < 0.17:
+            layer = marks(self._size, self._places(points, 3, rng.choice([2, 8, 40]), rng), rng)
+            crop, cover = burnt_in(crop, layer, rng.choice([0, 1, 1.2, 1.6])), np.maximum(cover, layer)
+        return crop, cover
+
+    def _collimated(
+        self, crop: np.ndarray, beyond: np.ndarray, points: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Perhaps with a shutter, and which pixels then lie beyond the exposed field."""
+        grey, shadow = rng.choice([np.nan, np.nan, np.nan, -0.4, 0, rng.random(), 1, 1.5]), beyond.astype(np.float32)
+        if (chance := rng.random()) < 0.32:
+            offset = self._places(points, 1, 5, rng)[0] - self._size / 2
+            turn = np.pi / 2 * rng.integers(4) + rng.normal(0, 0.22)
+            outwards = np.array([np.cos(turn), np.sin(turn)], np.float32)
+            outwards *= np.sign(offset @ outwards)
+            nearest = (0.17 if outwards[0] < -0.5 else 0.08) * self._size  # a head without its glenoid is no AP view
+            reach = max(offset @ outwards if chance < 0.16 else rng.uniform(0.28, 0.5) * self._size, nearest)
+            depth = (self._grid - self._size / 2) @ outwards - np.float32(reach)
+            shadow = np.maximum(shadow, np.clip(0.5 + depth / np.float32(rng.uniform(0.5, 4)), 0, 1))
+        beyond = shadow > 0.5
+        return np.where(beyond, np.nan, crop) if np.isnan(grey) else burnt_in(crop, shadow, grey), beyond
+
+    def _near(self, obstacle: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """From 0 to 1 for each point; it is 1 where the obstacle fills half of its surroundings."""
+        offsets = np.arange(self._size) - np.clip(np.nan_to_num(points), 0, self._size - 1)[..., None]
+        windows = special.softmax(-(offsets**2) / (2 * _REACH_PX**2), axis=2).astype(np.float32)
+        return np.minimum(2 * (windows[:, 1] @ obstacle * windows[:, 0]).sum(axis=1), 1)
+
     def _example(
         self,
         film: Film,
@@ -211,18 +199,13 @@ class Examples:
                 layer, missing = self._grey(other, transform_points(self._grid, away), pixel_step(away))
                 crop += rng.uniform(0.1, 0.45) * layer * ndimage.uniform_filter(1 - missing.astype("f4"), 21) ** 4
         conditions = set(film.conditions)
-        if film.view == "ap" and np.isfinite(points[-1, 0]) and not conditions and rng.random() < 0.045:
+        if film.view == "ap" and np.isfinite(points[_SHAFT, 0]) and not conditions and rng.random() < 0.045:
             crop = with_implant(crop, dict(zip(POINTS, points, strict=True)), HEAD_SHARE * size / zoom, rng)
             conditions.add("implant")
         if film.view == "ap" and not conditions and rng.random() < 0.1:
             crop = with_deposit(crop, points[_CENTRE], _head_radius(points, HEAD_SHARE * size / zoom), rng)
-        crop = degrade(crop, rng)
-        if rng.random() < 0.15:
-            crop = with_marks(crop, rng)
-        if rng.random() < 0.25:
-            direction = np.radians(90 * rng.integers(4) + rng.normal(0, 12))
-            beyond |= (self._grid - size / 2) @ [np.cos(direction), np.sin(direction)] > rng.uniform(0.28, 0.5) * size
-        crop[beyond] = rng.choice([np.nan, np.nan, np.nan, -0.4, 0, 1, 1.5])
+        crop, cover = self._marked(crop, points, rng)
+        crop, beyond = self._collimated(crop, beyond, points, rng)
         if beyond.any() and (parts := self._others[3]) and rng.random() < 0.2:  # a collage
             pose = self._loose_pose(other := parts[rng.integers(len(parts))], rng)
             crop[beyond] = self._grey(other, transform_points(self._grid, pose), pixel_step(pose))[0][beyond]
@@ -236,10 +219,12 @@ class Examples:
             "crop": encode_crop(-crop if inverted else crop),
             "points": (points if view == "ap" else np.full_like(points, np.nan)).astype(np.float32),
             "close": np.array(close and "implant" not in conditions, np.float32),
+            "obstacles": np.stack([self._near(beyond, points), self._near(cover * ~beyond, points)], axis=1),
             "masks": masks,
             "view": np.array(VIEWS.index(view)),
             "conditions": np.array([name in conditions if close else np.nan for name in CONDITIONS], np.float32),
             "rotation": np.array(film.rotation / ROTATION_UNIT if close else np.nan, np.float32),
+            "true_ap_change": np.array(film.true_ap_change if close and not conditions else np.nan, np.float32),
             "stretch": np.array(stretch / STRETCH_UNIT if close and not conditions else np.nan, np.float32),
         }
 
@@ -247,47 +232,3 @@ class Examples:
 def _head_radius(points: np.ndarray, usual: float) -> float:
     radius = float(lengths(points[POINTS.index("humeral_head_top")] - points[_CENTRE]))
     return radius if np.isfinite(radius) else usual
-
-
-def _mean(values: Tensor, weights: Tensor) -> Tensor:
-    return (values * weights).sum() / weights.expand_as(values).sum().clamp(min=1)
-
-
-def _angles(points: Tensor) -> Tensor:
-    """The critical shoulder angle and the undersurface's, in degrees."""
-    lines = points[:, [0, 2, 4]] - points[:, [1, 1, 3]]
-    headings = torch.atan2(lines[..., 0], -lines[..., 1] + 1e-3).rad2deg()
-    return headings[:, 1:] - headings[:, :1]
-
-
-def objective(network: nn.Module, batch: dict[str, Tensor]) -> Tensor:
-    heat, masks, rest = network(batch["crop"])
-    with torch.autocast(heat.device.type, enabled=False):
-        cells = torch.arange(heat.shape[-1], device=heat.device)
-        truth = (batch["points"].nan_to_num(-99) + 0.5) / CELL - 0.5
-        known = ((truth > 0) & (truth < len(cells) - 1)).all(dim=2)
-        weights = known * _WEIGHTS.to(heat.device)
-        along = (-((cells - truth[..., None]) ** 2) / (2 * _HEAT**2)).softmax(dim=-1)
-        probabilities = heat.flatten(2).log_softmax(dim=2).view_as(heat)
-        loss = _mean(-(along[:, :, 0, None, :] * along[:, :, 1, :, None] * probabilities).sum(dim=(2, 3)), weights)
-        predicted = torch.stack([probabilities.exp().sum(dim=axis) @ cells.float() for axis in (2, 3)], dim=-1)
-        close = batch["close"][:, None]
-        loss += 1.5 * _mean(((predicted - truth).square().sum(dim=2) + 0.003).sqrt().clamp(max=3), weights * close)
-        errors = functional.smooth_l1_loss(_angles(predicted), _angles(truth), reduction="none").clamp(max=15)
-        whole = torch.stack([known[:, :3].all(dim=1), known[:, :5].all(dim=1)], dim=1) * close
-        loss += _mean(errors * errors.new_tensor([0.2, 0.06]), whole)
-
-        drawn = batch["masks"][:, 0, 0, 0] >= 0
-        logits, shares = masks[drawn], batch["masks"][drawn]
-        overlap, sizes = ((logits.sigmoid() * shares).sum(dim=(2, 3)), (logits.sigmoid() + shares).sum(dim=(2, 3)))
-        entropy = functional.binary_cross_entropy_with_logits(logits, shares, reduction="none").mean(dim=(2, 3))
-        loss += (2 - 4 * overlap / (sizes + 1) + 8 * entropy).sum() / max(overlap.numel(), 1)
-
-        views, conditions, estimates = rest.split([len(VIEWS), len(CONDITIONS), 2], dim=1)
-        loss += functional.cross_entropy(views, batch["view"], label_smoothing=0.01)
-        present = batch["conditions"]
-        entropy = functional.binary_cross_entropy_with_logits(conditions, present.nan_to_num(), reduction="none")
-        loss += _mean(entropy, present.isfinite())
-        loss += _mean((estimates[:, 0] - batch["rotation"].nan_to_num()).abs(), batch["rotation"].isfinite())
-        # Squared, since most pictures are not stretched, and an absolute error settles on that median.
-        return loss + 2 * _mean((estimates[:, 1] - batch["stretch"].nan_to_num()).square(), batch["stretch"].isfinite())

@@ -56,18 +56,37 @@ def degrade(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return (np.round(crop * levels) / levels).astype(np.float32)
 
 
-def with_marks(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The crop with letters, a line or an arrow burnt in."""
-    layer = Image.new("L", crop.shape[::-1])
-    draw, start = ImageDraw.Draw(layer), rng.uniform(0, len(crop), 2)
-    if rng.random() < 0.6:
-        letters = "".join(rng.choice(list("LRAPEXT0123456789"), rng.integers(1, 6)))
-        draw.text(tuple(start), letters, 255, font_size=int(rng.integers(6, 24)))
+def marks(size: int, places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The share of each pixel under letters, an arrow, or a reader's lines that run through some of the `places`."""
+    layer, kind = Image.new("L", (2 * size, 2 * size)), rng.random()
+    draw, (start, *others) = ImageDraw.Draw(layer), 2 * places
+    if kind < 0.45:
+        letters = "".join(rng.choice(list("LRAPEXTSUBMNOH0123456789"), rng.integers(1, 9)))
+        draw.text(tuple(start), letters, 255, anchor="mm", font_size=int(rng.integers(12, 48)))
+    elif kind < 0.65 or not others:
+        draw.line([*start, *start + rng.normal(0, 44, 2)], 255, int(rng.integers(2, 9)))
+        draw.regular_polygon((*start, rng.uniform(2, 14)), 3, int(rng.integers(120)), 255)
     else:
-        end = start + rng.normal(0, 22, 2)
-        draw.line([*start, *end], 255, int(rng.integers(1, 5)))
-        draw.regular_polygon((*end, rng.uniform(1, 7)), 3, int(rng.integers(120)), 255)
-    return crop + np.asarray(layer) / 255 * (rng.choice([0, 1, 1, 1.6]) - crop)
+        for end in others:
+            draw.line([*start, *start + rng.uniform(1, 1.6) * (end - start)], 255, int(rng.integers(1, 5)))
+    return np.asarray(layer.reduce(2)) / np.float32(255)
+
+
+def hardware(size: int, place: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The share of each pixel under a few anchors, screws or wires, or a narrow plate, which start about `place`."""
+    layer = Image.new("L", (2 * size, 2 * size))
+    draw, heading, width = ImageDraw.Draw(layer), rng.uniform(0, 7), int(rng.integers(3, 15))
+    length = rng.uniform(10, 110)
+    for number in range(rng.integers(1, 4)):
+        start, turn = 2 * place + rng.normal(0, 14 * bool(number), 2), heading + rng.normal(0, 0.3)
+        way = length * np.array([np.cos(turn), np.sin(turn)])
+        draw.line([*start - rng.uniform(0, 0.5) * way, *start + 0.7 * way], 255, width)
+        draw.circle(tuple(start + 0.7 * way), rng.uniform(0.4, 0.9) * width, 255)
+    return np.asarray(layer.reduce(2)) / np.float32(255)
+
+
+def burnt_in(crop: np.ndarray, cover: np.ndarray, grey: float) -> np.ndarray:
+    return crop + cover * (np.float32(grey) - crop)
 
 
 def with_deposit(crop: np.ndarray, centre: np.ndarray, radius: float, rng: np.random.Generator) -> np.ndarray:
@@ -88,7 +107,7 @@ def scribbles(rng: np.random.Generator) -> np.ndarray:
         _smooth_noise(rng, shape, rng.uniform(1, 40)) + 2 * (_smooth_noise(rng, shape, rng.uniform(20, 80)) > 0)
     )
     for _ in range(rng.integers(60)):
-        picture = with_marks(picture, rng)
+        picture = burnt_in(picture, marks(400, rng.uniform(0, 400, (1, 2)), rng), rng.choice([0, 1, 1, 1.6]))
     return picture.astype(np.float32)
 
 

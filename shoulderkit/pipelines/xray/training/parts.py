@@ -25,6 +25,7 @@ BONE_MM, RIB_MM, FLESH_MM = 0.7, 1.1, 4.0  # between points
 _ARM_MM = 170.0
 _GLENOID_DEPTH = 4.0
 _ACROMION_WIDTH = 30.0
+_FLOOR_MM = (40.0, 18.0)  # medial of the glenoid: the part of the fossa's floor that lies within the network's crop
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,7 @@ class Girdle:
     from_face: np.ndarray  # for each point of the scapula
     glenoid: np.ndarray  # the numbers of the scapula's points that make up each structure
     acromion: np.ndarray
+    floor: np.ndarray  # of the supraspinatus fossa: a medial and a lateral point, or NaN where it is not known
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +96,15 @@ def girdle_of(geometry: Geometry, clavicle: Surface, scan: Volume | None) -> Gir
     )
     acromion = outer[KDTree(process).query(points[outer], distance_upper_bound=6)[0] < 6]
     socket = near[under_face & (scapula.depth[near] > 0)]
-    return Girdle(scapula, _cloud(clavicle, scan, frame), face, from_face, socket, acromion)
+    return Girdle(scapula, _cloud(clavicle, scan, frame), face, from_face, socket, acromion, _floor(geometry, frame))
+
+
+def _floor(geometry: Geometry, frame: Frame) -> np.ndarray:
+    try:
+        medial, lateral = frame.local(np.array(list(geometry.fossa_floor().landmarks.values())))
+    except Unmeasurable:
+        return np.full((2, 3), np.nan)
+    return lateral + np.outer(np.add(_FLOOR_MM, lateral[2]) / (lateral - medial)[2], medial - lateral)
 
 
 def humerus_of(bone: Bone, side: Side, scan: Volume | None) -> Humerus:

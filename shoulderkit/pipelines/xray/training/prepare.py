@@ -1,6 +1,7 @@
 """What `train xray` learns from: a table's radiographs, and projections of its CTs."""
 
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 from PIL import Image
@@ -14,31 +15,36 @@ from shoulderkit.pipelines.references import read_bones, scan_of
 from shoulderkit.pipelines.xray.angles import Joint
 from shoulderkit.pipelines.xray.crops import ANCHORS, pixel_step, standard_pose, transform_points
 from shoulderkit.pipelines.xray.predict import downsample
-from shoulderkit.pipelines.xray.training.examples import (
-    Examples,
-    Film,
-    objective,
-    other_parts,
-    pack_masks,
-    projected_films,
-)
+from shoulderkit.pipelines.xray.training.examples import Examples
+from shoulderkit.pipelines.xray.training.films import Film, other_parts, pack_masks, projected_films
 from shoulderkit.pipelines.xray.training.labels import conditions_of, is_ct, labels_of, read_film, view_of
+from shoulderkit.pipelines.xray.training.loss import objective
 from shoulderkit.pipelines.xray.training.projection import AnatomyLibrary
-from shoulderkit.pipelines.xray.training.sources import add_demo, add_meshes, add_scan
+from shoulderkit.pipelines.xray.training.sources import DISEASES, add_demo, add_meshes, add_patient, add_scan
 from shoulderkit.progress import Progress
+from shoulderkit.simulation.anatomy import Anatomy
 from shoulderkit.training.plan import TrainingData, TrainingPlan, TrainingRequest
+from shoulderkit.training.subjects import as_anatomy, shoulders
 
 _MAX_PATIENTS = 1500  # each gives four films, of 0.3 MB
 _EXAMPLES_PER_PATIENT = 80
+_PATIENTS_PER_DISEASED = 170  # projected patients for each pair of diseased bones, which takes seconds to make
 _OTHER_SHOULDER = 2.0  # standard crops away, at the least
 
 
 def prepare(request: TrainingRequest, progress: Progress) -> TrainingPlan:
     real, library, notes, left_out = [], AnatomyLibrary(), [], []
+    plan, anatomies, rng = request.plans["reader"], list[Anatomy](), np.random.default_rng([request.seed, 8])
+    patients = int(np.clip(plan.steps * plan.batch // _EXAMPLES_PER_PATIENT, 1, _MAX_PATIENTS))
+    diseased = patients // _PATIENTS_PER_DISEASED
     for number, case in enumerate(request.rows):
         progress(number / len(request.rows), f"Reading case {number + 1} of {len(request.rows)}")
         if is_ct(case):
-            add_case(library, case)
+            scan = scan_of(case)
+            add_scan(library, scan.volume, bones := read_bones(case, "mask", scan, on_scan=False))
+            if len(anatomies) < diseased:
+                found = shoulders(scan.volume, {name: bones.padded(name) for name in bones.segments})
+                anatomies += filter(None, (as_anatomy(shoulder, rng) for shoulder in found))
         elif film := film_of(case):
             real.append(film)
         else:
@@ -52,8 +58,9 @@ def prepare(request: TrainingRequest, progress: Progress) -> TrainingPlan:
         # Without projections, a network would forget the other views, rotation and dislocation.
         add_demo(library)
         notes.append("The demo's simulated CT was projected too.")
-    plan = request.plans["reader"]
-    patients = int(np.clip(plan.steps * plan.batch // _EXAMPLES_PER_PATIENT, 1, _MAX_PATIENTS))
+    for number, anatomy, kind in zip(range(diseased), cycle(anatomies), cycle(DISEASES)):
+        progress(number / diseased, "Simulating disease")
+        add_patient(library, anatomy, kind, rng)
     projected = other_parts(library, request.seed)
     for number in range(patients):
         progress(number / patients, "Projecting radiographs")
@@ -66,11 +73,6 @@ def prepare(request: TrainingRequest, progress: Progress) -> TrainingPlan:
     return TrainingPlan(
         {"reader": training_data}, ([row.name for row in request.rows], scapulae), data, notes, left_out
     )
-
-
-def add_case(library: AnatomyLibrary, case: Case) -> None:
-    scan = scan_of(case)
-    add_scan(library, scan.volume, read_bones(case, "mask", scan, on_scan=False))
 
 
 def film_of(case: Case) -> Film | None:

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from shoulderkit.anatomy.fossa import FLOOR_POINTS
 from shoulderkit.anatomy.glenoid import SPOKES
 from shoulderkit.anatomy.vectors import degrees_between, lengths, plane_normal, ramp, unit
 from shoulderkit.imaging.volume import Volume
@@ -55,6 +57,7 @@ class Projection:
     masks: np.ndarray  # humerus, glenoid and acromion: the share of each pixel, out of 4
     points: Points  # [column, row]; only the head's centre unless the view is from the front
     rotation: float  # degrees between the beam and the glenoid's face; a plain AP view is positive
+    true_ap_change: float = np.nan  # of the critical shoulder angle, were the beam turned to 0° with its tilt kept
 
 
 def _pick(rng: np.random.Generator, choices: Sequence[T]) -> T:
@@ -99,9 +102,9 @@ class VirtualPatient:
         stretch = np.diag(np.exp(variation * rng.normal(0, 0.05, 3)))
         pose = _turn(-_FORWARDS, 0.35 * abduction) @ body.scapula.axes.T @ jitter @ stretch
         bend = self._scapular_bend()
-        self._scapula, face, clavicle = (
-            _affine(pose, bend(points), np.zeros(3))
-            for points in (girdle.scapula.points, girdle.face.T.astype(np.float32), girdle.clavicle.points)
+        self._scapula, face, self._floor, clavicle = (
+            _affine(pose, bend(points.astype(np.float32, copy=False)), np.zeros(3))
+            for points in (girdle.scapula.points, girdle.face.T, girdle.floor.T, girdle.clavicle.points)
         )
         self._rim = face[:, -SPOKES:]
         self._normal = plane_normal(face.T, np.ones(face.shape[1]), pose @ _OUT)
@@ -149,6 +152,7 @@ class VirtualPatient:
             (bottom, 4, np.array([0, -1, 0.6]) * rng.uniform(1, 3) * (rng.random() < 0.2)),
             (np.array([28.0, 15, 0]), 14, rng.normal(0, 3, 3)),  # the coracoid
             (np.array([0.0, -40, -35]), 25, rng.normal(0, 4, 3)),
+            (np.array([0.0, 15, -60]), 24, rng.normal(0, 4, 3)),  # the fossa's floor
         ]
         return _bending([(centre, width, self._variation * vector) for centre, width, vector in bumps])
 
@@ -218,19 +222,29 @@ class VirtualPatient:
             points[:, carried] = Rotation.align_vectors([arm], [body.arm])[0].as_matrix() @ points[:, carried]
         return _affine(np.eye(3) * self._rng.uniform(0.95, 1.12), points, self._centre)
 
-    def project(self, rotation: float, tilt: float, frontal: bool = True) -> Projection:
-        """With the beam turned about the patient by `rotation` from the true AP view, and aimed `tilt` degrees down."""
+    def _view(self, rotation: float, tilt: float) -> np.ndarray:
         heading = np.arctan2(self._normal[0], self._normal[2]) - np.radians(rotation)
         right, level = np.array([np.sin(heading), 0, np.cos(heading)]), np.array([-np.cos(heading), 0, np.sin(heading)])
         cosine, sine = np.cos(np.radians(tilt)), np.sin(np.radians(tilt))
-        view = np.array([right, -cosine * _UP - sine * level, cosine * level - sine * _UP])
+        return np.array([right, -cosine * _UP - sine * level, cosine * level - sine * _UP])
+
+    def _on_film(self, view: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """In pixels of twice the resolution."""
+        local = _affine(view, points, -view @ (0.5 * self._centre))
+        return local[:2] * (np.float32(2 * _SOURCE_MM / PIXEL_MM) / (local[2] + _SOURCE_MM)) + np.float32(SIZE)
+
+    def _critical_angle(self, view: np.ndarray) -> float:
+        top, bottom = _margins(self._on_film(view, self._rim).T)
+        lateral, up = axes(top, bottom, bottom + np.array([1, 0]))
+        acromion = self._on_film(view, self._scapula[:, self._acromion]).T
+        return degrees_between(up, acromial_edge(acromion, lateral, up, float(lengths(top - bottom))) - bottom)
+
+    def project(self, rotation: float, tilt: float, frontal: bool = True) -> Projection:
+        """With the beam turned about the patient by `rotation` from the true AP view, and aimed `tilt` degrees down."""
+        view = self._view(rotation, tilt)
+        change = self._critical_angle(self._view(0, tilt)) - self._critical_angle(view) if frontal else np.nan
         view[:2] = _turn(_OUT, self._rng.uniform(2, 6))[:2, :2] @ view[:2]  # no lattice lines up with the pixels
-
-        def to_film(points: np.ndarray) -> np.ndarray:
-            """In pixels of twice the resolution."""
-            local = _affine(view, points, -view @ (0.5 * self._centre))
-            return local[:2] * (np.float32(2 * _SOURCE_MM / PIXEL_MM) / (local[2] + _SOURCE_MM)) + np.float32(SIZE)
-
+        to_film = partial(self._on_film, view)
         coordinates = [to_film(points) for points, _ in self._bones]
         dither = self._rng.random((2, max(cloud.shape[1] for cloud in coordinates)), np.float32) - np.float32(0.5)
         cells = [_cells(cloud + dither[:, : cloud.shape[1]], 2 * SIZE) for cloud in coordinates]
@@ -246,12 +260,15 @@ class VirtualPatient:
         points = {"humeral_head_center": centre}
         if frontal:
             points = _landmarks(masks, to_film(self._rim).T - 0.5, centre, 2 * self._radius / PIXEL_MM)
+            if np.isfinite(self._floor).all():
+                points |= dict(zip(FLOOR_POINTS, to_film(self._floor).T - 0.5, strict=True))
         return Projection(
             bone.astype(np.float16),
             flesh.astype(np.float32),
             np.array([_halve(mask.view(np.uint8)) for mask in masks[:3]]),
             {name: (point - 0.5) / 2 for name, point in points.items()},
             float(np.degrees(np.arcsin(-view[2] @ self._normal))),
+            change,
         )
 
 
@@ -284,15 +301,18 @@ def _dense_part(coordinates: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return thickness > np.maximum(0.35 * thickness.max(), 0.5 * thickness.max(axis=0))
 
 
-def _landmarks(masks: list[np.ndarray], rim: np.ndarray, centre: np.ndarray, radius: float) -> Points:
-    """The glenoid's margins end the longest upright chord of its rim as the film shows it. Near ties are averaged.
-
-    The acromion's mask is trimmed to its undersurface, as a reader draws it: the spine behind it hangs lower.
-    """
+def _margins(rim: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ends of the longest upright chord of the glenoid's rim as the film shows it. Near ties are averaged."""
     chords = rim[:, None] - rim
     spans = lengths(chords) * (unit(chords)[..., 1] < -0.7)
     weights = np.exp((spans - spans.max()) / (0.012 * spans.max()))
     top, bottom = (weights.sum(axis=axis) @ rim / weights.sum() for axis in (1, 0))
+    return top, bottom
+
+
+def _landmarks(masks: list[np.ndarray], rim: np.ndarray, centre: np.ndarray, radius: float) -> Points:
+    """The acromion's mask is trimmed to its undersurface, as a reader draws it: the spine behind it hangs lower."""
+    top, bottom = _margins(rim)
     lateral, up = axes(top, bottom, bottom + np.array([1, 0]))
     humerus, _, acromion, plate = (np.argwhere(mask)[:, ::-1] for mask in masks)
     height = float(lengths(top - bottom))

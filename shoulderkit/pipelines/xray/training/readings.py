@@ -17,6 +17,7 @@ SHORT = {
     "acromion_index": "ai",
     "acromiohumeral_distance": "ahd",
     "acromiohumeral_ratio": "ahr",
+    "beta_angle": "beta",
     "selcuk_lateral_angle": "selcuk",
 }
 
