@@ -45,7 +45,10 @@ def test_eight_bits_are_near_fp32_and_are_not_used_when_that_is_asked_for(calibr
 
 
 @on_x86
-@pytest.mark.parametrize(("task", "name"), [("bones", "coarse"), ("bones", "fine"), ("deltoid", "muscle")])
+@pytest.mark.parametrize(
+    ("task", "name"),
+    [("bones", "coarse"), ("bones", "fine"), ("deltoid", "muscle"), ("mri", "locator"), ("mri", "resolver")],
+)
 def test_the_shipped_networks_run_in_integer_kernels(task, name):
     network = load_model(task).networks[name]
     steps = [

@@ -5,6 +5,7 @@ python benchmarks/xray_pairs.py DATA [--split test] [--count 12]
 
 import argparse
 from collections import Counter, defaultdict
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -19,20 +20,24 @@ HEIGHT = 400
 OUTCOMES = ("its own joint", "refused", "no angle", "the other joint", "both", "only one")
 
 
-def as_right_shoulder(file: Path) -> tuple[np.ndarray, int]:
-    """The picture with the arm on its left, and the column a little medial of the glenoid."""
+def as_right_shoulder(file: Path) -> tuple[np.ndarray, int] | None:
+    """The picture with the arm on its left, and the column a little medial of the glenoid; None if it has no angle."""
     picture = Image.open(file).convert("L")
     picture = ImageOps.scale(picture, HEIGHT / picture.height)
-    points = read(picture, Options()).shoulders["unknown"].landmarks
+    result = read(picture, Options())
+    if isinstance(result, str) or "critical_shoulder_angle" not in result.shoulders["unknown"].measurements:
+        print(f"{file.stem} has no angle by itself, and is left out.")
+        return None
+    points = result.shoulders["unknown"].landmarks
     glenoid, acromion = points["glenoid_inferior"][0], points["acromion_lateral"][0]
     if acromion > glenoid:
         picture, glenoid, acromion = ImageOps.mirror(picture), picture.width - glenoid, picture.width - acromion
     return np.asarray(picture), round(2 * glenoid - acromion)
 
 
-def main(files: list[Path]) -> None:
+def main(files: list[Path], count: int) -> None:
     counts = defaultdict(Counter)
-    pictures = [as_right_shoulder(file) for file in files]
+    pictures = list(islice(filter(None, map(as_right_shoulder, files)), 2 * count))
     for (right, right_end), (left, left_end) in zip(pictures[::2], pictures[1::2], strict=True):
         layouts = {
             "whole films": {"right": right, "left": left[:, ::-1]},
@@ -65,4 +70,4 @@ if __name__ == "__main__":
     parser.add_argument("--split", default="test")
     parser.add_argument("--count", type=int, default=12, help="of pairs")
     arguments = parser.parse_args()
-    main(sorted(arguments.data.glob(f"xray/{arguments.split}/ap/*.jpg"))[: 2 * arguments.count])
+    main(sorted(arguments.data.glob(f"xray/{arguments.split}/ap/*.jpg")), arguments.count)

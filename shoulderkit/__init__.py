@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from shoulderkit.studies import study as study
     from shoulderkit.studies.batch import batch as batch
 
-__version__ = "0.7.0"
+__version__ = "0.8.0"
 
 _COMMANDS = (
     "analyze",

@@ -129,7 +129,7 @@ class MriPatient(Patient):
         return canvas.shares.reshape(*grid.shape, -1), bones.reshape(-1, *grid.shape)
 
     def _vary_glenoid(self, places: _Places, points: np.ndarray, rng: np.random.Generator) -> None:
-        """Wider or narrower, taller, flatter and tilted: a few scapulae would teach one glenoid."""
+        """Wider or narrower, taller, flatter, tilted and lipped: a few scapulae would teach one glenoid."""
         anatomy = self.shoulder.anatomy
         joint = anatomy.joint
         at = np.flatnonzero((places["scapula"] < 8) & (places["radius"] < 65))
@@ -137,7 +137,11 @@ class MriPatient(Patient):
         x, y, z = axes @ (points[at] - joint.glenoid).T
         wide, tall, pear, version, inclination, flat = rng.normal(0, [0.1, 0.06, 0.004, 0.07, 0.05, 0.003])
         shift = np.column_stack([(wide + pear * y) * x, tall * y, version * x + inclination * y + flat * x * x])
-        shift *= (ramp(np.sqrt(x * x + y * y + 2 * z * z), 40, 18) * self._variation / 2.5)[:, None]
+        shift *= self._variation / 2.5
+        if self._variation > 1:  # each rim runs out in a thin lip of its own, as a CT's outline of it is blunt
+            front, back = rng.normal(0.07, 0.08, 2).clip(-0.08, 0.25)
+            shift[:, 0] -= np.where(x > 0, front, back) * x * ramp(z, -rng.uniform(4, 14), 0)
+        shift *= ramp(np.sqrt(x * x + y * y + 2 * z * z), 44, 22)[:, None]
         varied = sample(anatomy.bones["scapula"].distance, points[at] + shift @ axes, FAR)
         places["scapula"][at] = np.maximum(varied, 0.8 * self.shoulder.disease.joint_space - places["humerus"][at])
 

@@ -49,7 +49,7 @@ EXPERIMENTAL = FlagType(
 )
 SHIPPED_ERRORS = FlagType(
     "mri_model_errors",
-    "check the rim: no patient has validated this, and in simulation width was up to 7 mm low, bone loss 7 points off",
+    "check the rim: no patient has validated this, and in simulation width was up to 6 mm off, bone loss 6 points off",
     _OF_RIM,
 )
 METAL = FlagType(
@@ -66,7 +66,7 @@ VOID = FlagType(
 )
 INDISTINCT = FlagType(
     "rim_indistinct",
-    "the glenoid's rim is indistinct, and its width may be 7 mm off: check it",
+    "the glenoid's rim is indistinct, and its width may be 6 mm off: check it",
     _OF_RIM,
     trigger="The widths at the network's 25% and 75% contours differ by over 3.5 mm. Bone loss is withheld.",
 )

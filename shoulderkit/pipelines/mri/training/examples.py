@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor, distributed, nn
 from torch.nn import functional
 
+from shoulderkit.anatomy.vectors import ramp
 from shoulderkit.imaging.resample import resample
 from shoulderkit.imaging.volume import Grid, Volume
 from shoulderkit.networks.architecture import SuperResolutionConfig
@@ -38,6 +39,7 @@ _PLANES = (0.42, 0.29, 0.29)  # axial, coronal, sagittal
 _SETTLED, _SETTLING = 0.62, 100
 _SETTLED_BATCHES = 3000  # or once it has seen this many, in any run
 _FAR_WEIGHT, _JOINT_WEIGHT = 0.05, 3.0
+_BLADE_WEIGHT = 2.5  # a thin sheet whose place is in doubt is likely nowhere, and would be left out
 _IMAGE_RANGE = 4.0  # of scaled intensities, which start at −1.5
 _CT_SHARE, _NEGATIVE_SHARE = 0.1, 0.03  # of the locator's examples, in which it is to find nothing
 _NO_MRI_WEIGHT = 12.0  # of their bones; unstressed, it learns to find bone in those too
@@ -195,7 +197,9 @@ class MriExamples:
         region = np.concatenate([np.maximum(1 - bones.sum(axis=0, keepdims=True), 0), bones])
         weights = nearness(contours(bones > 0.5).max(axis=0, keepdims=True)) + _FAR_WEIGHT
         joint = np.clip(30 * np.minimum(*(blurred(share, 3.0) for share in halved[:2])), 0, 1)
-        weights *= 1 + _JOINT_WEIGHT * joint.repeat(2, 0).repeat(2, 1).repeat(2, 2)
+        thin = ramp(blurred(halved[1], 1.2), 0.45, 0.25) * (1 - joint)
+        joint, thin = (share.repeat(2, 0).repeat(2, 1).repeat(2, 2) for share in (joint, thin))
+        weights *= 1 + _JOINT_WEIGHT * joint + _BLADE_WEIGHT * thin * bones[1]
         return {
             "input": np.concatenate([space_to_depth(scaled[None], factor), 2 * hints]),
             "region": space_to_depth(region, factor).reshape(3, -1),
