@@ -84,11 +84,11 @@ def measure(
         shoulder.flags.append(obstacle)
     for name, needs in REQUIRED_LANDMARKS.items():
         try:
+            if obstacle and obstacle.type.affects(name):  # first, as placing a point would not help
+                raise Unmeasurable(obstacle)
             if lacking := [point for point in needs if point not in points]:
                 label = LANDMARKS[lacking[0]].lower()
                 raise Unmeasurable((absent or {}).get(lacking[0], f"the {label} has not been placed"))
-            if obstacle and obstacle.type.affects(name):
-                raise Unmeasurable(obstacle)
             joint = Joint.of(points)
             if MEASUREMENTS[name].unit == "mm":
                 _require_millimetres(joint, calibration)
