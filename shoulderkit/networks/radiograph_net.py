@@ -42,7 +42,7 @@ class _Extension(nn.Module):
         self.surroundings = _convolution(design.decoder[0] + design.widths[0], design.decoder[0])
         self.obstacle_head = nn.Linear(design.decoder[0], len(OBSTACLES))
         self.true_ap_head = nn.Sequential(nn.Linear(inputs, 96), nn.ReLU(), last := nn.Linear(96, 2))
-        nn.init.constant_(last.bias[1:], 1.5)  # so large an error that, until it has learnt, no estimate is given
+        nn.init.constant_(last.bias[1:], 1.5)  # its standard error starts wide
 
     def forward(self, heat: Tensor, decoded: Tensor, first: Tensor, pooled: Tensor) -> Tensor:
         # Detached, so that no landmark is moved to where these questions are easier.

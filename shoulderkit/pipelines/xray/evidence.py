@@ -81,7 +81,8 @@ def gather_evidence(
     joints = search.joints
     if joints and not network.architecture.extended:
         models["xray_checks"] = (shipped := load_model("xray")).identity
-        joints = [_checked_by(JointFinder(shipped.networks["reader"], grey, aspect), joint) for joint in joints]
+        checker = JointFinder(shipped.networks["reader"], grey, aspect)
+        joints = [_checked_by(checker, joint) for joint in joints]
     pair = Pair.of(joints, aspect, grey.shape) if len(joints) > 1 else None
     halves: Sequence[Half | None] = pair.chosen(side, manual, mask, both and not export) if pair else [None]
     found = []

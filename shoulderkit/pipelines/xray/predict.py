@@ -41,7 +41,7 @@ from shoulderkit.runtime.models import Network
 
 _LONGEST_SIDE = 900  # pixels; a larger picture is first shrunk by a whole factor
 _WINDOW = 4  # cells around a heatmap's peak
-_SURE = 0.95  # a probability
+_SURE_IMPLANT = 0.95  # the probability from which a joint needs no glenoid
 _MIN_STEP = 0.15  # of the picture's pixels for each of the crop's; a smaller joint is a false detection
 # In sides of a standard crop: two predictions nearer than this are one joint, and a second joint needs this much room.
 _SAME_JOINT, _ROOM = 0.6, 0.8
@@ -155,7 +155,8 @@ class JointFinder:
                     mean = self.refine(prediction)
                     # A knee from the side, or a neck, can pass the view check. A prosthesis hides the glenoid.
                     has_glenoid = mean.spread[:2].min() < self._limits["glenoid_spread_px"]
-                    if mean.views["ap"] > min_probability and (has_glenoid or mean.conditions["implant"] > _SURE):
+                    has_implant = mean.conditions["implant"] > _SURE_IMPLANT
+                    if mean.views["ap"] > min_probability and (has_glenoid or has_implant):
                         joints.append(mean)
         return _distinct(joints, self._size), examined
 
